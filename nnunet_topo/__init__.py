@@ -1,0 +1,1 @@
+"""Topology-aware training and scoring of thin structures for nnU-Net v2."""

@@ -1,0 +1,121 @@
+"""The keys of an experiment, with their types and defaults.
+
+Plans files store a full dump of this record. A key added later must therefore default to what the
+code did without it, and any other change needs a new `FORMAT` with a migration.
+"""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+from nnunet_topo.experiment.schedule import Weight, is_ever_on
+
+FORMAT = 1
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Term(Section):
+    weight: Weight = 0.0
+
+    def has_weight(self) -> bool:
+        """False if the weight is 0 only because nobody set it, in which case a trainer may."""
+        return "weight" in self.model_fields_set
+
+
+class Tversky(Term):
+    alpha: PositiveFloat = 0.3
+    beta: PositiveFloat = 0.7
+
+
+class Boundary(Term):
+    radius: int = Field(2, ge=1, le=7)
+
+
+def _odd(size: int) -> int:
+    if size < 3 or size % 2 == 0:
+        raise ValueError("an element size must be odd and at least 3")
+    return size
+
+
+class Topology(Term):
+    sizes: list[Annotated[int, AfterValidator(_odd)]] = Field([3, 5, 7], min_length=1, max_length=16)
+    element: Literal["anisotropic", "isotropic"] = "anisotropic"
+
+
+class Bifurcation(Term):
+    max_segments_per_line: PositiveInt = 12
+    min_separation: int = Field(3, ge=1, le=15)
+
+
+class Loss(Section):
+    dice: Term = Term()
+    cross_entropy: Term = Term()
+    tversky: Tversky = Tversky()
+    surface: Term = Term()
+    boundary: Boundary = Boundary()
+    topology: Topology = Topology()
+    connectivity: Term = Term()
+    bifurcation: Bifurcation = Bifurcation()
+    distance: Term = Term()
+    distance_gradient: Term = Term()
+    medial_recall: Term = Term()
+    worst_neighbour: Term = Term()
+
+    def terms(self) -> dict[str, Term]:
+        """The terms that are on at some point of training."""
+        return {name: term for name, term in self if is_ever_on(term.weight)}
+
+    def needs_distance(self) -> bool:
+        return is_ever_on(self.distance.weight) or is_ever_on(self.distance_gradient.weight)
+
+    def is_stock(self) -> bool:
+        return self.terms().keys() <= {"dice", "cross_entropy"}
+
+    @model_validator(mode="after")
+    def _has_a_term(self) -> Self:
+        if not self.terms():
+            raise ValueError("every term is off; give at least one a weight above 0")
+        return self
+
+
+class Network(Section):
+    architecture: Literal["planned", "dual_head", "reference_unet"] = "planned"
+    widths: Annotated[list[Annotated[int, Field(ge=2)]], Field(min_length=2)] | None = None
+    thin_axis: Literal["auto", "none", 0, 1, 2] = "auto"
+
+    @model_validator(mode="after")
+    def _thin_axis_applies(self) -> Self:
+        if isinstance(self.thin_axis, int) and self.architecture != "dual_head":
+            raise ValueError("only the dual head spares a thin_axis; add `architecture: dual_head` or drop the key")
+        return self
+
+
+class Training(Section):
+    epochs: PositiveInt = 1000
+    iterations_per_epoch: PositiveInt = 250
+    validation_iterations: PositiveInt = 50
+    patch_size: Annotated[list[PositiveInt], Field(min_length=2, max_length=3)] | None = None
+    batch_size: PositiveInt | None = None
+    learning_rate: PositiveFloat = 1e-2
+    supervision_depth: PositiveInt | None = None
+    precision: Literal["auto", "full"] = "auto"
+    best_checkpoint: Literal["topology", "dice"] = "topology"
+    seed: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+
+
+class Experiment(Section):
+    loss: Loss
+    network: Network = Network()
+    training: Training = Training()
+
+    @model_validator(mode="after")
+    def _distance_has_its_head(self) -> Self:
+        if self.loss.needs_distance() and self.network.architecture != "dual_head":
+            raise ValueError(
+                "loss.distance and loss.distance_gradient need the distance head; "
+                "set network.architecture to dual_head, or their weights to 0"
+            )
+        return self
