@@ -1,0 +1,29 @@
+"""The entry point."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from nnunet_topo.commands import plan
+from nnunet_topo.errors import InputError
+
+_COMMANDS = (plan,)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="nnunet-topo", description="Topology tools for nnU-Net v2.")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in _COMMANDS:
+        summary = command.__doc__
+        subparser = subparsers.add_parser(command.__name__.rpartition(".")[2], help=summary, description=summary)
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
+    arguments = parser.parse_args(argv)
+    try:
+        arguments.run(arguments)
+    except (InputError, OSError) as error:
+        print(f"nnunet-topo: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,1 @@
+"""Mask files, and datasets that the package makes itself."""

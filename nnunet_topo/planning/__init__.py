@@ -1,0 +1,1 @@
+"""Measuring labels, and turning an experiment into a plans file."""

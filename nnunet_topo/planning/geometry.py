@@ -1,0 +1,57 @@
+"""Measures of one crop of a label. `mask` is one class; `known` is False under the ignore label."""
+
+import cc3d
+import numpy as np
+from scipy import ndimage
+
+TINY = 30
+
+
+def widths(mask: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The thickness of `mask` at each of its voxels from which both sides can be seen.
+
+    A slab of thickness t with normal n has runs of length t / |n_a| along axis a, so 1 / t² is the
+    sum of 1 / run² over the axes. Runs that reach the border or an ignored voxel add nothing.
+    """
+    state = np.where(known, mask, 2).astype(np.int8)
+    inverse_square = np.zeros(mask.shape, np.float32)
+    for axis in range(mask.ndim):
+        lines = np.moveaxis(state, axis, -1)
+        lines = np.pad(lines, [(0, 0)] * (mask.ndim - 1) + [(1, 1)], constant_values=2)
+        flat = lines.ravel()
+        starts = np.flatnonzero(np.diff(flat, prepend=-1))
+        lengths, values = np.diff(starts, append=flat.size), flat[starts]
+        bounded = (values == 1) & (np.roll(values, 1) == 0) & (np.roll(values, -1) == 0)
+        share = np.repeat((bounded / lengths**2).astype(np.float32), lengths).reshape(lines.shape)
+        inverse_square += np.moveaxis(share[..., 1:-1], -1, axis)
+    return np.maximum(inverse_square[inverse_square > 0] ** -0.5, 1)
+
+
+def typical_width(voxel_widths: np.ndarray) -> float | None:
+    """The median over crossings: each voxel counts inversely to its width, so thick parts do not outvote thin ones."""
+    if not voxel_widths.size:
+        return None
+    ordered = np.sort(voxel_widths)
+    crossings = np.cumsum(1 / ordered, dtype=np.float64)
+    return float(ordered[np.searchsorted(crossings, crossings[-1] / 2)])
+
+
+def normal_energy(mask: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The squared gradient of the smoothed mask along each axis, away from ignored voxels."""
+    smooth = ndimage.gaussian_filter(mask.astype(np.float32), 1, radius=2)
+    clear = ndimage.minimum_filter(known, 7)
+    return np.array(
+        [np.square(np.diff(smooth, axis=a) * np.delete(clear, 0, axis=a)).sum(dtype=float) for a in range(mask.ndim)]
+    )
+
+
+def tiny_features(mask: np.ndarray, known: np.ndarray) -> tuple[int, int]:
+    """Pieces and enclosed holes under `TINY` voxels, and all of them. Those that the crop cuts are not tiny."""
+    cut = ndimage.maximum_filter(~known, 3, mode="constant", cval=True)
+    tiny = total = 0
+    for part, neighbours in ((mask, 3**mask.ndim - 1), (~mask, 2 * mask.ndim)):
+        pieces, count = cc3d.connected_components(part, connectivity=neighbours, return_N=True)
+        is_cut = np.bincount(pieces[cut], minlength=count + 1)[1:] > 0
+        tiny += int(((np.bincount(pieces.ravel())[1:] < TINY) & ~is_cut).sum())
+        total += count if part is mask else int((~is_cut).sum())
+    return tiny, total

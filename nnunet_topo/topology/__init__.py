@@ -1,0 +1,1 @@
+"""Exact digital topology of binary images."""

@@ -1,0 +1,1 @@
+"""The trainers, and the parts that they wire into nnU-Net."""

@@ -1,0 +1,78 @@
+"""Guarding a `TRAINER__PLANS__CONFIGURATION` folder: one experiment for all its folds, and no fold lost."""
+
+import shutil
+from collections.abc import Mapping
+from itertools import count
+from pathlib import Path
+
+from nnunet_topo.errors import InputError
+from nnunet_topo.experiment import Experiment, parse_experiment, storage
+from nnunet_topo.experiment.schedule import Weight
+from nnunet_topo.files import read_json
+from nnunet_topo.planning.dataset import Json, Preprocessed, configuration_of, nnunet_folder
+from nnunet_topo.planning.rewriter import rewritten_configuration
+
+_SOURCE = "topo_source"  # the configuration as it came, before the trainer filled in what it left unsaid
+
+
+def plans_for_run(data: Preprocessed, trainer: str, required_terms: Mapping[str, Weight]) -> Json:
+    """The plans with the experiment of this configuration resolved. A run that has checkpoints keeps its own."""
+    plans = data.plans
+    run = nnunet_folder("nnUNet_results") / plans["dataset_name"] / f"{trainer}__{plans['plans_name']}__{data.name}"
+    if any(run.glob("fold_*/checkpoint_*.pth")) and (run / "plans.json").is_file():
+        configuration = _continued(data.configuration, configuration_of(read_json(run / "plans.json"), data.name), run)
+    else:
+        source = f"{plans['plans_name']}.json: {data.name}"
+        experiment = _with_terms(storage.from_configuration(data.configuration, source), required_terms, trainer)
+        if storage.is_resolved(data.configuration):
+            configuration = {**data.configuration, storage.KEY: storage.to_stored(experiment)}
+        else:
+            configuration = rewritten_configuration(data, experiment)
+        configuration[_SOURCE] = data.configuration
+    return {**plans, "configurations": {**plans["configurations"], data.name: configuration}}
+
+
+def _with_terms(experiment: Experiment, required: Mapping[str, Weight], trainer: str) -> Experiment:
+    content = storage.to_stored(experiment)
+    del content["format"]
+    for name, weight in required.items():
+        content["loss"][name] = {"weight": weight, **content["loss"].get(name, {})}
+    experiment = parse_experiment({**content, "extends": None}, trainer)
+    for name in required.keys() - experiment.loss.terms().keys():
+        raise InputError(
+            f"{trainer} exists to add loss.{name}, but the experiment sets its weight to 0. "
+            "Remove that weight, or train with nnUNetTrainerTopo."
+        )
+    return experiment
+
+
+def _continued(incoming: Json, stored: Json, run: Path) -> Json:
+    """The stored configuration, if `incoming` still asks for it. The batch size may change, to fit another GPU."""
+    # The run's own plans.json is a valid source too: users copy it back after losing the original.
+    source = stored if _SOURCE in incoming else stored.get(_SOURCE, stored)
+    free = {"batch_size", _SOURCE} | (set() if storage.KEY in incoming else {storage.KEY})
+    changed = sorted(key for key in (incoming.keys() | source.keys()) - free if incoming.get(key) != source.get(key))
+    if changed:
+        raise InputError(
+            f"{run} holds checkpoints that were trained with another {' and '.join(changed)} than the plans now give. "
+            "Restore the plans, write the new experiment under another name (nnunet-topo plan --name), "
+            "or move that folder away."
+        )
+    return (
+        stored if incoming["batch_size"] == source["batch_size"] else {**stored, "batch_size": incoming["batch_size"]}
+    )
+
+
+def set_earlier_run_aside(fold: Path, current_log: Path) -> Path | None:
+    """Move a fold that has checkpoints into `earlier_runs/N`, which is a model folder of its own."""
+    if not any(fold.glob("checkpoint_*.pth")):
+        return None
+    run = fold.parent
+    kept = next(path for n in count(1) if not (path := run / "earlier_runs" / str(n)).exists())
+    kept.mkdir(parents=True)
+    for file in run.glob("*.json"):
+        shutil.copy2(file, kept)
+    fold.rename(kept / fold.name)
+    fold.mkdir()
+    (kept / fold.name / current_log.name).rename(current_log)
+    return kept

@@ -1,0 +1,205 @@
+"""`nnUNetTrainerTopo`: wires the experiment, the objective and the guards into nnU-Net's hooks."""
+
+import random
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from nnunetv2.training.nnUNetTrainer.nnUNetTrainer import nnUNetTrainer
+from nnunetv2.utilities.plans_handling.plans_handler import ConfigurationManager, PlansManager
+from torch import Tensor, nn
+
+from nnunet_topo.cores import usable_cores
+from nnunet_topo.errors import InputError
+from nnunet_topo.experiment import storage
+from nnunet_topo.experiment.schedule import Weight
+from nnunet_topo.files import written_aside
+from nnunet_topo.losses import Objective
+from nnunet_topo.networks import cpu
+from nnunet_topo.planning.dataset import Json, Preprocessed
+from nnunet_topo.report.plots import plot_progress
+from nnunet_topo.training.epoch_log import EpochLog, TermMeans, describe_terms
+from nnunet_topo.training.run_folder import plans_for_run, set_earlier_run_aside
+from nnunet_topo.training.trust import WithResamplingDamage, with_trust
+
+_SECONDS_BETWEEN_CHECKPOINTS = 600
+_SECONDS_BETWEEN_PLOTS = 60
+_CUDA = torch.device("cuda")
+
+
+class nnUNetTrainerTopo(nnUNetTrainer):
+    """Trains the experiment in the plans; for whatever they leave unsaid, `auto`."""
+
+    required_terms: ClassVar[dict[str, Weight]] = {}
+    """Terms that a subclass switches on, with the weight they get if the experiment gives none."""
+
+    def __init__(
+        self, plans: Json, configuration: str, fold: int, dataset_json: Json, device: torch.device = _CUDA
+    ) -> None:
+        lacks_gpu = device.type == "cuda" and not torch.cuda.is_available()
+        if lacks_gpu:
+            device = torch.device("cpu")
+        if device.type == "cpu":  # nnU-Net takes every core of the machine, even those that the job was not given
+            torch.set_num_threads(usable_cores())
+        self.data = Preprocessed(plans, configuration, dataset_json)
+        plans = plans_for_run(self.data, type(self).__name__, self.required_terms)
+        super().__init__(plans, configuration, fold, dataset_json, device)
+        if lacks_gpu:
+            self.print_to_log_file("WARNING: PyTorch sees no CUDA device, so this run trains on the CPU.")
+        self.experiment = storage.from_configuration(self.configuration_manager.configuration, "plans")
+        training = self.experiment.training
+        self.num_epochs = training.epochs
+        self.num_iterations_per_epoch = training.iterations_per_epoch
+        self.num_val_iterations_per_epoch = training.validation_iterations
+        self.initial_lr = training.learning_rate
+        self.objective = Objective(
+            self.experiment.loss,
+            ignore_label=self.label_manager.ignore_label,
+            regions=self.label_manager.has_regions,
+            batch_dice=self.configuration_manager.batch_dice,
+            ddp=self.is_ddp,
+            supervision_depth=training.supervision_depth,
+        )
+        self._uses_trust = not self.experiment.loss.is_stock()
+        self._seed()
+
+    def _seed(self) -> None:
+        if self.experiment.training.seed is not None:
+            entropy = [self.experiment.training.seed, self.local_rank, self.current_epoch]
+            seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+            for set_seed in (random.seed, np.random.seed, torch.manual_seed):
+                set_seed(seed)
+
+    # Network, loss and data
+
+    @staticmethod
+    def build_network_architecture(
+        plans_manager: PlansManager,
+        configuration_manager: ConfigurationManager,
+        num_input_channels: int,
+        num_output_channels: int,
+        enable_deep_supervision: bool = True,
+    ) -> nn.Module:
+        network = nnUNetTrainer.build_network_architecture(
+            plans_manager, configuration_manager, num_input_channels, num_output_channels, enable_deep_supervision
+        )
+        precision = storage.from_configuration(configuration_manager.configuration, "plans").training.precision
+        # The predictor does not say which device it will use, so a machine with a GPU is left alone.
+        if precision == "auto" and not torch.accelerator.is_available() and cpu.has_fast_convolutions():
+            cpu.accelerate(network, bf16=cpu.has_bf16())
+        return network
+
+    def _build_loss(self) -> Any:
+        return self._loss
+
+    def _loss(self, output: Any, target: list[Tensor]) -> Tensor:
+        return self.objective(output, target[0], target[-1] if self._uses_trust else None)
+
+    def get_training_transforms(self, *args: Any, **kwargs: Any) -> Any:
+        transforms = nnUNetTrainer.get_training_transforms(*args, **kwargs)
+        return with_trust(transforms, self.is_cascaded) if self._uses_trust else transforms
+
+    def get_validation_transforms(self, *args: Any, **kwargs: Any) -> Any:
+        transforms = nnUNetTrainer.get_validation_transforms(*args, **kwargs)
+        return with_trust(transforms, self.is_cascaded) if self._uses_trust else transforms
+
+    def get_tr_and_val_datasets(self) -> Any:
+        datasets = super().get_tr_and_val_datasets()
+        return [WithResamplingDamage(cases, self.data) for cases in datasets] if self._uses_trust else datasets
+
+    # The course of training
+
+    def on_train_start(self) -> None:
+        if not self.was_initialized:
+            self.initialize()
+        fold, run = Path(self.output_folder), Path(self.output_folder_base)
+        if (
+            self.local_rank == 0
+            and not self.current_epoch
+            and (kept := set_earlier_run_aside(fold, Path(self.log_file)))
+        ):
+            self.print_to_log_file(f"This fold was trained before. That model is kept in {kept}")
+        self._seed()
+        # nnU-Net rewrites plans.json in place, and all folds need that file. Let it write aside.
+        with tempfile.TemporaryDirectory(dir=run, prefix=".") as aside:
+            self.output_folder_base = aside
+            super().on_train_start()
+            self.output_folder_base = str(run)
+            for file in Path(aside).iterdir():
+                file.replace(run / file.name)
+        self._epoch_log = EpochLog(fold / "topo_progress.csv", self.current_epoch)
+        self._saved_at, self._plotted_at = time.monotonic(), -np.inf
+
+    def on_train_epoch_start(self) -> None:
+        super().on_train_epoch_start()
+        self._step = self.current_epoch * self.num_iterations_per_epoch
+        self._term_means = TermMeans()
+
+    def train_step(self, batch: Json) -> Json:
+        self.objective.progress = self._step / (self.num_epochs * self.num_iterations_per_epoch)
+        result = super().train_step(batch)
+        self._check_finite(result, batch)
+        self._term_means.add(self.objective)
+        self._step += 1
+        return result
+
+    def validation_step(self, batch: Json) -> Json:
+        result = super().validation_step(batch)
+        self._check_finite(result, batch)
+        return result
+
+    def on_validation_epoch_end(self, val_outputs: list[Json]) -> None:
+        super().on_validation_epoch_end(val_outputs)
+        dice = self.logger.get_value("mean_fg_dice", step=None)
+        if np.isnan(dice[-1]):  # nothing to score this epoch; a NaN would stay in the running mean for good
+            dice.pop()
+            self.logger.get_value("ema_fg_dice", step=None).pop()
+            self.logger.log("mean_fg_dice", dice[-1] if dice else 0.0, self.current_epoch)
+
+    def on_epoch_end(self) -> None:
+        fold, is_last = Path(self.output_folder), self.current_epoch == self.num_epochs - 1
+        row = {"epoch": self.current_epoch, **self._term_means.row()}
+        row["validation/pseudo_dice"] = self.logger.get_value("mean_fg_dice", step=-1)
+        self.print_to_log_file(describe_terms(row))
+        self._epoch_log.rows.append(row)
+        if self.local_rank == 0:
+            self._epoch_log.save()
+            if is_last or time.monotonic() - self._plotted_at > _SECONDS_BETWEEN_PLOTS:
+                plot_progress(self._epoch_log.rows, fold / "topo_progress.png")
+                self._plotted_at = time.monotonic()
+        if not is_last and time.monotonic() - self._saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
+            self.save_checkpoint(str(fold / "checkpoint_latest.pth"))
+            self._saved_at = time.monotonic()
+        super().on_epoch_end()
+
+    # Guards
+
+    def save_checkpoint(self, filename: str) -> None:
+        self._check_weights()
+        if self.local_rank != 0 or self.disable_checkpointing:
+            super().save_checkpoint(filename)
+            return
+        with written_aside(Path(filename)) as aside:
+            super().save_checkpoint(str(aside))
+
+    def _check_finite(self, result: Json, batch: Json) -> None:
+        """A stray overflow in fp16 is skipped by the gradient scaler. Bad input and lost weights are not."""
+        if np.isfinite(result["loss"]):
+            return
+        cases = sorted({str(key) for key, image in zip(batch["keys"], batch["data"]) if not image.isfinite().all()})
+        if cases:
+            raise InputError(
+                f"The image of {', '.join(cases)} holds NaN or infinite values after preprocessing. "
+                "Mend the raw file, preprocess again and resume with --c. No checkpoint was harmed."
+            )
+        self._check_weights()
+
+    def _check_weights(self) -> None:
+        if not torch.stack([weight.isfinite().all() for weight in self.network.parameters()]).all():
+            raise FloatingPointError(
+                f"The weights became NaN or infinite in epoch {self.current_epoch} and were not saved. "
+                "Lower training.learning_rate or the largest loss weight."
+            )
