@@ -1,8 +1,9 @@
 """Reading JSON, and writing so that a killed process leaves no half file under a final name."""
 
+import csv
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -36,3 +37,15 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path}: {error.strerror}.") from None
     except ValueError as error:
         raise InputError(f"{path}: not valid JSON ({error}).") from None
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, Any]], first_columns: Sequence[str] = ()) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def cell(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+
+    with written_aside(path) as aside, aside.open("w", newline="", encoding="utf-8", errors="replace") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys([*first_columns, *(key for row in rows for key in row)])))
+        writer.writeheader()
+        writer.writerows({key: cell(value) for key, value in row.items()} for row in rows)

@@ -4,10 +4,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from nnunet_topo.commands import plan
+from nnunet_topo.commands import demo, evaluate, inspect, plan
 from nnunet_topo.errors import InputError
 
-_COMMANDS = (plan,)
+_COMMANDS = (demo, inspect, plan, evaluate)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -28,6 +28,7 @@ def run(arguments: Namespace) -> None:
 
     experiment = load_experiment(arguments.experiment)  # before torch, so that a bad file is reported at once
 
+    from nnunet_topo.experiment.schedule import describe_weight
     from nnunet_topo.files import read_json
     from nnunet_topo.planning.dataset import configuration_of, find_plans
     from nnunet_topo.planning.rewriter import write_plans
@@ -39,7 +40,7 @@ def run(arguments: Namespace) -> None:
 
     print(f"Wrote {source_path.with_name(name + '.json')}")
     for term_name, term in experiment.loss.terms().items():
-        print(f"  {term_name}: {term.weight}")
+        print(f"  {term_name}: {describe_weight(term.weight)}")
     source = read_json(source_path)
     for configuration, rewritten in plans["configurations"].items():
         before, after = _outline(configuration_of(source, configuration)), _outline(rewritten)

@@ -34,3 +34,9 @@ def weight_at(weight: Weight, progress: float) -> float:
 
 def is_ever_on(weight: Weight) -> bool:
     return any(weight.values()) if isinstance(weight, dict) else weight > 0
+
+
+def describe_weight(weight: Weight) -> str:
+    if isinstance(weight, dict):
+        return " -> ".join(f"{value:g} at {fraction:.0%}" for fraction, value in weight.items())
+    return f"{weight:g}"

@@ -51,7 +51,9 @@ def competition_score(
     matched, predicted, labelled = map(
         tuple, np.sum([(tile.matched, tile.predicted, tile.labelled) for tile in tiles], axis=0).tolist()
     )
-    f1 = tuple(2 * m / (p + g) if g else 0.5 / (p + 0.5) if p else None for m, p, g in zip(matched, predicted, labelled))
+    f1 = tuple(
+        2 * m / (p + g) if g else 0.5 / (p + 0.5) if p else None for m, p, g in zip(matched, predicted, labelled)
+    )
     active = [(weight, value) for weight, value in zip(_DIMENSION_WEIGHTS, f1) if value is not None]
     topo = sum(weight * value for weight, value in active) / sum(weight for weight, _ in active) if active else 1.0
     split, merge = information.result()

@@ -7,7 +7,7 @@ from nnunet_topo.topology.runs import Grid, overlaps
 
 
 def variation_of_information(prediction: np.ndarray, label: np.ndarray) -> tuple[float, float]:
-    """(split, merge) in bits, over the voxels of either mask, with 26-connected components and background as one more."""
+    """(split, merge) in bits, over the voxels of either mask. Components are 26-connected; background is one more."""
     grid = Grid(label.shape)
     runs = [grid.runs(mask) for mask in (prediction, label)]
     components = [grid.components(each) for each in runs]

@@ -54,7 +54,9 @@ def check_pair(prediction: np.ndarray, label: np.ndarray, dimensions: tuple[int,
     if prediction.shape != label.shape:
         raise InputError(f"The shapes differ: the prediction is {prediction.shape}, the label is {label.shape}.")
     if label.ndim not in dimensions or not label.size:
-        raise InputError(f"Expected a {' or '.join(f'{n}D' for n in dimensions)} image, but the shape is {label.shape}.")
+        raise InputError(
+            f"Expected a {' or '.join(f'{n}D' for n in dimensions)} image, but the shape is {label.shape}."
+        )
     if label.size > MAX_VOXELS:
         raise InputError(f"The shape {label.shape} is past the limit of {MAX_VOXELS:,} voxels. Score it in blocks.")
 

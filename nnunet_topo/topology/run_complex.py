@@ -12,6 +12,7 @@ import numpy as np
 
 from nnunet_topo.topology.compiled import compiled
 from nnunet_topo.topology.echelon import Echelon
+from nnunet_topo.topology.loops import LoopFinder
 from nnunet_topo.topology.runs import Grid, containing, join, numbered, overlaps
 
 _LOOPS_AT_ONCE = 16384  # bounds the memory that noise can take
@@ -77,12 +78,12 @@ class RunComplex:
         return self._overlap_coordinates.take(overlap_edges, axis=0).ravel()
 
     @cached_property
-    def _forest(self) -> tuple[np.ndarray, np.ndarray]:
-        return _rooted(self._ends, self._coordinate, self._vertices)
+    def _loop_finder(self) -> LoopFinder:
+        return LoopFinder(self._ends, self._coordinate, self._vertices)
 
     def loops(self, closing_edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The overlaps along the loop that each edge closes, in order, as bounds into one array."""
-        return _loops(closing_edges, self._ends, *self._forest, len(self._cut))
+        """The overlaps on a loop that each edge closes, as bounds into one array."""
+        return self._loop_finder(closing_edges, below=len(self._cut))
 
     def tunnels_in(self, larger: "RunComplex") -> np.ndarray:
         """For each tunnel, the edge of the tunnel that it stands for in a mask that holds this one.
@@ -139,55 +140,3 @@ def _edges(
         ends[0, edge], ends[1, edge] = vertex, lower[edge]
         cut[edge], time[edge] = current_cut, 3 * (start - row) + 2
     return ends[:, :edges].copy(), cut, time[:edges]
-
-
-@compiled
-def _rooted(ends: np.ndarray, coordinate: np.ndarray, vertices: int) -> tuple[np.ndarray, np.ndarray]:
-    """Root the spanning forest by peeling leaves. Each vertex's edge to its parent, and its turn in the peeling."""
-    degree, up = np.zeros(vertices, np.int32), np.zeros(vertices, np.int32)
-    for edge in range(ends.shape[1]):
-        if coordinate[edge] < 0:
-            for side in range(2):
-                degree[ends[side, edge]] += 1
-                up[ends[side, edge]] ^= edge  # once a vertex is a leaf, what is left of this is its one edge
-    turn, peeled = np.full(vertices, vertices, np.int32), 0
-    for candidate in range(vertices - 1, -1, -1):
-        leaf = candidate
-        while degree[leaf] == 1:
-            edge = up[leaf]
-            degree[leaf], turn[leaf] = 0, peeled
-            peeled += 1
-            leaf ^= ends[0, edge] ^ ends[1, edge]
-            degree[leaf] -= 1
-            up[leaf] ^= edge
-    return up, turn
-
-
-@compiled
-def _loops(
-    closing: np.ndarray, ends: np.ndarray, up: np.ndarray, turn: np.ndarray, overlap_count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    bounds, result = np.zeros(len(closing) + 1, np.int64), np.empty(1024, np.int32)
-    path = np.empty(len(up) + 1, np.int32)
-    for k in range(len(closing)):
-        # Climb from both ends until they meet, filling the path from its front and from its back.
-        a, b = ends[0, closing[k]], ends[1, closing[k]]
-        path[0], front, back = closing[k], 1, len(path)
-        while a != b:
-            if turn[a] < turn[b]:
-                path[front] = up[a]
-                front += 1
-                a ^= ends[0, up[a]] ^ ends[1, up[a]]
-            else:
-                back -= 1
-                path[back] = up[b]
-                b ^= ends[0, up[b]] ^ ends[1, up[b]]
-        used = bounds[k]
-        while used + front + len(path) - back > len(result):
-            result = np.concatenate((result, np.empty_like(result)))
-        for step in range(back - len(path), front):
-            if path[step] < overlap_count:
-                result[used] = path[step]
-                used += 1
-        bounds[k + 1] = used
-    return bounds, result[: bounds[-1]]

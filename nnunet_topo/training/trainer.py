@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from nnunetv2.configuration import default_num_processes
 from nnunetv2.training.nnUNetTrainer.nnUNetTrainer import nnUNetTrainer
 from nnunetv2.utilities.plans_handling.plans_handler import ConfigurationManager, PlansManager
 from torch import Tensor, nn
@@ -20,13 +21,14 @@ from nnunet_topo.files import written_aside
 from nnunet_topo.losses import Objective
 from nnunet_topo.networks import cpu
 from nnunet_topo.planning.dataset import Json, Preprocessed
-from nnunet_topo.report.plots import plot_progress
-from nnunet_topo.training.epoch_log import EpochLog, TermMeans, describe_terms
+from nnunet_topo.training.epoch_log import EpochLog, TermMeans
+from nnunet_topo.training.final_validation import draw_distance, write_metrics
 from nnunet_topo.training.run_folder import plans_for_run, set_earlier_run_aside
+from nnunet_topo.training.topology_validation import TopologyValidation
 from nnunet_topo.training.trust import WithResamplingDamage, with_trust
 
 _SECONDS_BETWEEN_CHECKPOINTS = 600
-_SECONDS_BETWEEN_PLOTS = 60
+_TOPOLOGY_SHARE = 0.005  # of an epoch's time
 _CUDA = torch.device("cuda")
 
 
@@ -64,6 +66,7 @@ class nnUNetTrainerTopo(nnUNetTrainer):
             supervision_depth=training.supervision_depth,
         )
         self._uses_trust = not self.experiment.loss.is_stock()
+        self._topology = TopologyValidation(self.objective.convention)
         self._seed()
 
     def _seed(self) -> None:
@@ -96,6 +99,8 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         return self._loss
 
     def _loss(self, output: Any, target: list[Tensor]) -> Tensor:
+        if not self.network.training:
+            self._topology.observe(output[0], target[0])
         return self.objective(output, target[0], target[-1] if self._uses_trust else None)
 
     def get_training_transforms(self, *args: Any, **kwargs: Any) -> Any:
@@ -131,7 +136,9 @@ class nnUNetTrainerTopo(nnUNetTrainer):
             for file in Path(aside).iterdir():
                 file.replace(run / file.name)
         self._epoch_log = EpochLog(fold / "topo_progress.csv", self.current_epoch)
-        self._saved_at, self._plotted_at = time.monotonic(), -np.inf
+        self._saved_at = time.monotonic()
+        if self.experiment.training.best_checkpoint == "topology":
+            self._best_ema = np.inf  # so that nnU-Net's own rule never saves a best checkpoint
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()
@@ -161,19 +168,36 @@ class nnUNetTrainerTopo(nnUNetTrainer):
 
     def on_epoch_end(self) -> None:
         fold, is_last = Path(self.output_folder), self.current_epoch == self.num_epochs - 1
-        row = {"epoch": self.current_epoch, **self._term_means.row()}
-        row["validation/pseudo_dice"] = self.logger.get_value("mean_fg_dice", step=-1)
-        self.print_to_log_file(describe_terms(row))
-        self._epoch_log.rows.append(row)
+        seconds = time.time() - self.logger.get_value("epoch_start_timestamps", step=-1)
+        dice = float(self.logger.get_value("mean_fg_dice", step=-1))
+        is_best = self._epoch_log.add(
+            self.current_epoch, self._term_means.row(), dice, self._topology.betti_f1(_TOPOLOGY_SHARE * seconds)
+        )
+        for line in self._epoch_log.describe_last():
+            self.print_to_log_file(line)
         if self.local_rank == 0:
-            self._epoch_log.save()
-            if is_last or time.monotonic() - self._plotted_at > _SECONDS_BETWEEN_PLOTS:
-                plot_progress(self._epoch_log.rows, fold / "topo_progress.png")
-                self._plotted_at = time.monotonic()
+            self._epoch_log.save(plot_now=is_last)
+        if is_best and self.experiment.training.best_checkpoint == "topology":
+            self.print_to_log_file("New best running score")
+            self.save_checkpoint(str(fold / "checkpoint_best.pth"))
         if not is_last and time.monotonic() - self._saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
             self.save_checkpoint(str(fold / "checkpoint_latest.pth"))
             self._saved_at = time.monotonic()
         super().on_epoch_end()
+
+    def perform_actual_validation(self, save_probabilities: bool = False) -> None:
+        super().perform_actual_validation(save_probabilities)
+        if self.local_rank != 0:
+            return
+        cases = self.do_split()[1]
+        if self.experiment.network.architecture == "dual_head":
+            draw_distance(self, cases[0], self.objective.convention)
+        try:
+            mean = write_metrics(self, cases, workers=min(default_num_processes, usable_cores()))
+        except InputError as error:  # such as a format that only a custom reader knows; the training stands
+            self.print_to_log_file(f"WARNING: topo_summary.json was not written. {error}")
+        else:
+            self.print_to_log_file(f"Mean Validation Betti matching error: {mean['betti_matching_error']:.1f}")
 
     # Guards
 

@@ -9,7 +9,9 @@ def cells(shape, dimension):
     """(lowest corner, axes), by corner in raster order, then by an edge's direction or a square's normal."""
     kinds = list(combinations(range(len(shape)), dimension))
     kinds = kinds[::-1] if dimension == 2 else kinds
-    return [(corner, axes) for corner in np.ndindex(*shape) for axes in kinds if all(corner[a] + 1 < shape[a] for a in axes)]
+    return [
+        (corner, axes) for corner in np.ndindex(*shape) for axes in kinds if all(corner[a] + 1 < shape[a] for a in axes)
+    ]
 
 
 def moved(corner, axes):
@@ -18,7 +20,9 @@ def moved(corner, axes):
 
 def lies_in(mask, cell):
     corner, axes = cell
-    return all(mask[moved(corner, [a for a, on in zip(axes, bits) if on])] for bits in product((0, 1), repeat=len(axes)))
+    return all(
+        mask[moved(corner, [a for a, on in zip(axes, bits) if on])] for bits in product((0, 1), repeat=len(axes))
+    )
 
 
 def boundary(cell, index):
