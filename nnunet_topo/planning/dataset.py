@@ -79,7 +79,7 @@ class Preprocessed:
     def label_before_resampling(self, case: str, properties: Json) -> np.ndarray:
         """The label as drawn, but transposed and cropped like the preprocessed one."""
         path = self.folder.parent / "gt_segmentations" / (case + self.dataset_json["file_ending"])
-        label = self.manager.image_reader_writer_class()().read_seg(str(path))[0][0]
+        label = self.manager.image_reader_writer_class().read_seg(str(path))[0][0]
         box = tuple(slice(*ends) for ends in properties["bbox_used_for_cropping"])
         return label.transpose(self.manager.transpose_forward)[box].astype(np.int16)
 

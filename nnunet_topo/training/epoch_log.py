@@ -44,7 +44,7 @@ class EpochLog:
         if first_epoch and path.exists():
             with path.open(newline="") as file:
                 rows = [{key: float(cell) for key, cell in row.items() if cell} for row in csv.DictReader(file)]
-            self.rows = [row for row in rows if row["epoch"] < first_epoch]
+            self.rows = [row | {"epoch": int(row["epoch"])} for row in rows if row["epoch"] < first_epoch]
 
     def add(self, epoch: int, terms: dict[str, float], dice: float, betti_f1: float | None) -> bool:
         """Append an epoch, and return whether its running score is the best so far.

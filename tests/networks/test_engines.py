@@ -1,0 +1,73 @@
+"""The dual head and its objective under `torch.compile` and DDP. nnU-Net itself runs those only on CUDA."""
+
+import shutil
+
+import pytest
+import torch
+from torch import distributed
+from torch.nn.parallel import DistributedDataParallel
+
+from nnunet_topo.experiment.record import Loss
+from nnunet_topo.losses import Objective
+from tests.networks.small import sheet_batch, small_network
+
+EVERY_TERM = dict.fromkeys(Loss.model_fields, 1)
+
+
+def gradients(network):
+    return torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in network.parameters()])
+
+
+@pytest.mark.parametrize(
+    ("backend", "terms", "shape"),
+    [
+        ("aot_eager", EVERY_TERM, (16, 16, 16)),
+        pytest.param(
+            "inductor",
+            {"dice": 1, "connectivity": 1, "distance": 1},
+            (16, 16),
+            marks=pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler"),
+        ),
+    ],
+)
+def test_a_compiled_step_equals_an_eager_one(backend, terms, shape):
+    images, labels = (x if len(shape) == 3 else x[..., 8] for x in sheet_batch([0, 1]))
+    results = []
+    for is_compiled in (False, True):
+        network, objective = small_network(widths=(4, 4), ndim=len(shape)), Objective(terms, ignore_label=2)
+        step = torch.compile(network, backend=backend, fullgraph=True) if is_compiled else network
+        loss = (torch.compile(objective, backend=backend, fullgraph=True) if is_compiled else objective)(
+            step(images), labels
+        )
+        loss.backward()
+        results.append((loss, gradients(network)))
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
+
+
+DDP_CASES = [EVERY_TERM, {"dice": 1, "distance": 0}, {"tversky": 1}, {"dice": 1, "distance": {0.5: 0, 1: 1}}]
+
+
+def two_steps(terms, samples, ddp):
+    """The second step is the one that DDP refuses if a parameter went without a gradient in the first."""
+    network = small_network()
+    model = DistributedDataParallel(network) if ddp else network
+    objective = Objective(terms, ignore_label=2, batch_dice=True, ddp=ddp)
+    images, labels = sheet_batch(samples)
+    for progress in (0, 1):
+        objective.progress = progress
+        network.zero_grad()
+        objective(model(images), labels).backward()
+    return gradients(network)
+
+
+def rank(number, folder):
+    distributed.init_process_group("gloo", init_method=f"file://{folder}/store", rank=number, world_size=2)
+    torch.save([two_steps(terms, [number], ddp=True) for terms in DDP_CASES], folder / f"{number}.pt")
+    distributed.destroy_process_group()
+
+
+def test_two_gloo_ranks_give_the_gradients_of_one_with_the_whole_batch(tmp_path):
+    torch.multiprocessing.spawn(rank, (tmp_path,), nprocs=2)
+    expected = [two_steps(terms, [0, 1], ddp=False) for terms in DDP_CASES]
+    for number in range(2):
+        torch.testing.assert_close(torch.load(tmp_path / f"{number}.pt"), expected, rtol=1e-3, atol=1e-4)
