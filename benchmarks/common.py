@@ -3,7 +3,7 @@
 import argparse
 import resource
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -56,9 +56,9 @@ def train_and_predict(
     configuration: str,
     plans: str,
     trainer: str = "nnUNetTrainerTopo",
-    step: float = 0.5,
+    predict_options: Sequence[object] = (),
 ) -> tuple[Path, float]:
-    """Train fold 0 and predict the test cases without mirroring, unless that is done.
+    """Train fold 0 and predict the test cases, unless that is done.
 
     Returns the predictions and the CPU minutes of the training command, start-up and final validation included.
     """
@@ -71,7 +71,7 @@ def train_and_predict(
         write_json(timing, (_child_seconds() - start) / 60)
     if not done.exists():
         images = space.raw / dataset / "imagesTs"
-        options = ("-f", 0, "--disable_tta", "-step_size", step, "-npp", 0, "-nps", 0)
+        options = ("-f", 0, *predict_options, "-npp", 0, "-nps", 0)
         space.run("nnUNetv2_predict", "-i", images, "-o", out, "-d", dataset, "-c", configuration, *model, *options)
         done.touch()
     return out, read_json(timing)

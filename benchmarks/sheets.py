@@ -26,6 +26,7 @@ ARMS: dict[str, dict[str, Any]] = {
     "no_distance": {"extends": "dual_head", "loss": {"distance": 0, "distance_gradient": 0}},
     "bifurcation": {"extends": "dual_head"},
 }
+PREDICT_OPTIONS = ("--disable_tta", "-step_size", 0.75)  # with the defaults, predicting outlasts training
 COLUMNS = ("score", "topo_score", "surface_dice", "voi_score", "Dice", "betti_missed", "betti_false")
 
 
@@ -78,7 +79,7 @@ def _run(space: Workspace, arm: str, seed: int) -> tuple[Path, dict[str, float]]
     with _claimed(space, f"{arm}_timing", wait=True):
         iterations = _iterations_per_epoch(space, arm)
     _plan(space, arm, f"{arm}_{seed}", EPOCHS, iterations, seed)
-    folder, minutes = train_and_predict(space, DATASET, "3d_fullres", f"{arm}_{seed}", _trainer(arm), step=0.75)
+    folder, minutes = train_and_predict(space, DATASET, "3d_fullres", f"{arm}_{seed}", _trainer(arm), PREDICT_OPTIONS)
     return folder, {"steps": EPOCHS * iterations, "core_minutes": minutes}
 
 

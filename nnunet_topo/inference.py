@@ -52,7 +52,7 @@ def predict_distance(
         data = np.vstack([data, *(previous == value for value in predictor.label_manager.foreground_labels)])
 
     # The sliding window expects a channel for each logit, so the background's place is filled and dropped again.
-    structures = network.distance_head[3].out_channels
+    structures = network.distance_channels
     spare = predictor.label_manager.num_segmentation_heads - structures
     network.mask_head.register_forward_hook(
         lambda _, features, logits: torch.cat([logits[:, :spare], network.distance_head(*features)], 1)

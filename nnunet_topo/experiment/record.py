@@ -31,7 +31,7 @@ class Tversky(Term):
 
 
 class Boundary(Term):
-    radius: int = Field(2, ge=1, le=7)
+    radius: int = Field(default=2, ge=1, le=7)
 
 
 def _odd(size: int) -> int:
@@ -41,13 +41,13 @@ def _odd(size: int) -> int:
 
 
 class Topology(Term):
-    sizes: list[Annotated[int, AfterValidator(_odd)]] = Field([3, 5, 7], min_length=1, max_length=16)
+    sizes: list[Annotated[int, AfterValidator(_odd)]] = Field(default=[3, 5, 7], min_length=1, max_length=16)
     element: Literal["anisotropic", "isotropic"] = "anisotropic"
 
 
 class Bifurcation(Term):
     max_segments_per_line: PositiveInt = 12
-    min_separation: int = Field(3, ge=1, le=15)
+    min_separation: int = Field(default=3, ge=1, le=15)
 
 
 class Loss(Section):

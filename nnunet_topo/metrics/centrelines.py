@@ -25,7 +25,7 @@ def centreline_scores(
         distance, nearest = KDTree(other).query(own, distance_upper_bound=tolerance * (1 + 1e-6) + 1e-12)
         lines.append(CentreLine(skeleton, steps, np.where(np.isfinite(distance), nearest, -1)))
     predicted, labelled = (len(each) for each in points)
-    correct, complete = (np.count_nonzero(line.partner >= 0) for line in lines)
+    correct, complete = (int(np.count_nonzero(line.partner >= 0)) for line in lines)
     precision, recall = (
         np.count_nonzero(skeleton & other) / max(len(own), 1)
         for skeleton, other, own in zip(skeletons, masks[::-1], points)

@@ -41,8 +41,8 @@ class CentreLine:
         other = rng.integers(first[one], stop[one] - 1)
         return ends[np.stack([one, other + (other >= one)], axis=1)]
 
-    def length(self, start: int, end: int, limit: float = np.inf) -> float:
-        return dijkstra(self.graph, indices=start, limit=limit)[end]
+    def length(self, pair: np.ndarray, limit: float = np.inf) -> float:
+        return dijkstra(self.graph, indices=pair[0], limit=limit)[pair[1]]
 
 
 def path_scores(prediction: CentreLine, label: CentreLine) -> dict[str, float]:
@@ -59,8 +59,8 @@ def path_scores(prediction: CentreLine, label: CentreLine) -> dict[str, float]:
                 outcomes.append("paths_infeasible")
                 continue
             true_pair, predicted_pair = (pair, partners) if source is label else (partners, pair)
-            true = label.length(*true_pair)
-            predicted = prediction.length(*predicted_pair, limit=2 * true)
+            true = label.length(true_pair)
+            predicted = prediction.length(predicted_pair, limit=2 * true)
             is_correct = abs(predicted - true) <= LENGTH_TOLERANCE * true
             outcomes.append("paths_correct" if is_correct else "paths_wrong_length")
     if not outcomes:  # skeletons of lone points have no path to get wrong

@@ -1,11 +1,11 @@
 """The foreground-restricted Rand score of the ISBI 2012 challenge (Arganda-Carreras et al., 2015)."""
 
-import cc3d
 import numpy as np
 from scipy import ndimage
 from scipy.sparse import coo_array
 
 from nnunet_topo.metrics.overlap import Scores
+from nnunet_topo.topology.betti import pieces
 
 
 def rand_scores(prediction: np.ndarray, label: np.ndarray, known: np.ndarray | None = None) -> Scores:
@@ -16,10 +16,7 @@ def rand_scores(prediction: np.ndarray, label: np.ndarray, known: np.ndarray | N
     one; `rand_merge` is the converse; `rand_score` is their harmonic mean.
     """
     known = np.ones(label.shape, bool) if known is None else known
-    true, predicted = (
-        cc3d.connected_components(~np.asarray(mask, dtype=bool) & known, connectivity=2 * mask.ndim)
-        for mask in (label, prediction)
-    )
+    true, predicted = (pieces(~np.asarray(mask, dtype=bool) & known, "face")[0] for mask in (label, prediction))
     inside = true > 0
     if not inside.any():
         return dict.fromkeys(("rand_score", "rand_split", "rand_merge"))

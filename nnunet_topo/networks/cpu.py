@@ -39,7 +39,7 @@ def _network(network: nn.Module, bf16: bool, x: Tensor) -> Any:
     return tree_map_only(Tensor, lambda tensor: tensor.float().contiguous(), output)
 
 
-def _instance_norm(norm: nn.InstanceNorm3d, x: Tensor) -> Tensor:
+def _instance_norm(norm: nn.InstanceNorm2d | nn.InstanceNorm3d, x: Tensor) -> Tensor:
     # PyTorch's instance norm copies to channels-first. Batch norm of one sample is the same sum, and does not.
     samples = [
         functional.batch_norm(sample, None, None, norm.weight, norm.bias, training=True, eps=norm.eps)

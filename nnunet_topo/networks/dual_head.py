@@ -21,6 +21,7 @@ class DualHeadUNet(ResidualUNet):
     def __init__(self, *, num_classes: int, distance_channels: int, **trunk: Any) -> None:
         super().__init__(num_classes=num_classes, **trunk)
         self.decoder.seg_layers[-1] = nn.Identity()
+        self.distance_channels = distance_channels
         self.mask_head = self._head(num_classes)
         self.distance_head = self._head(distance_channels).append(nn.Tanh())
 
@@ -44,7 +45,7 @@ class DualHeadUNet(ResidualUNet):
         ResidualUNet.initialize(module)
         if isinstance(module, DualHeadUNet):
             # From He's initialisation, nnU-Net's momentum drives the tanh into saturation within 40 steps.
-            nn.init.zeros_(module.distance_head[3].weight)
+            nn.init.zeros_(module.distance_head.get_parameter("seg_layers.weight"))
 
     def forward(self, x: Tensor) -> Tensor | NetworkOutput:
         trunk = super().forward(x)
@@ -54,5 +55,5 @@ class DualHeadUNet(ResidualUNet):
         return NetworkOutput(self.mask_head(features), tuple(coarser), self.distance_head(features))
 
     def compute_conv_feature_map_size(self, input_size: Sequence[int]) -> int:
-        heads = 2 * self.mask_head[0].out_channels + self.distance_head[3].out_channels
+        heads = 2 * (self.encoder.output_channels[0] // 2) + self.distance_channels
         return super().compute_conv_feature_map_size(input_size) + heads * np.prod(input_size, dtype=np.int64)

@@ -1,8 +1,9 @@
 """Measures of one crop of a label. `mask` is one class; `known` is False under the ignore label."""
 
-import cc3d
 import numpy as np
 from scipy import ndimage
+
+from nnunet_topo.topology.betti import pieces
 
 TINY = 30
 
@@ -49,9 +50,8 @@ def tiny_features(mask: np.ndarray, known: np.ndarray) -> tuple[int, int]:
     """Pieces and enclosed holes under `TINY` voxels, and all of them. Those that the crop cuts are not tiny."""
     cut = ndimage.maximum_filter(~known, 3, mode="constant", cval=True)
     tiny = total = 0
-    for part, neighbours in ((mask, 3**mask.ndim - 1), (~mask, 2 * mask.ndim)):
-        pieces, count = cc3d.connected_components(part, connectivity=neighbours, return_N=True)
-        is_cut = np.bincount(pieces[cut], minlength=count + 1)[1:] > 0
-        tiny += int(((np.bincount(pieces.ravel())[1:] < TINY) & ~is_cut).sum())
-        total += count if part is mask else int((~is_cut).sum())
+    for is_foreground, (numbered, count) in ((True, pieces(mask, "full")), (False, pieces(~mask, "face"))):
+        is_cut = np.bincount(numbered[cut], minlength=count + 1)[1:] > 0
+        tiny += int(((np.bincount(numbered.ravel())[1:] < TINY) & ~is_cut).sum())
+        total += count if is_foreground else int((~is_cut).sum())
     return tiny, total

@@ -40,9 +40,9 @@ def plot_progress(rows: Sequence[Mapping[str, float]], path: Path) -> None:
 
 def plot_distance(image: np.ndarray, true: np.ndarray, predicted: np.ndarray, title: str, path: Path) -> None:
     """An image beside its true and predicted signed distance; in 3D, the middle plane of each axis."""
-    planes = [(image, true, predicted)]
+    planes = [[image, true, predicted]]
     if image.ndim == 3:
-        planes = [tuple(x.take(x.shape[axis] // 2, axis) for x in planes[0]) for axis in range(3)]  # type: ignore[misc]
+        planes = [[x.take(x.shape[axis] // 2, axis) for x in planes[0]] for axis in range(3)]
     figure = Figure(figsize=(10, 3 * len(planes) + 0.5), layout="constrained")
     figure.suptitle(title, parse_math=False)
     grid = figure.subplots(len(planes), 3, squeeze=False)

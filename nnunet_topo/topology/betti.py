@@ -1,7 +1,7 @@
 """Betti numbers from connected components and the Euler characteristic."""
 
 from itertools import combinations
-from typing import Literal
+from typing import Any, Literal
 
 import cc3d
 import numpy as np
@@ -13,21 +13,22 @@ Connectivity = Literal["full", "face"]
 def betti_numbers(mask: np.ndarray, connectivity: Connectivity = "full") -> tuple[int, ...]:
     """Pieces and loops of a 2D mask; pieces, tunnels and cavities of a 3D one."""
     mask = np.asarray(mask, dtype=bool)
-    face, full = 2 * mask.ndim, 3**mask.ndim - 1
+    background = np.pad(~mask, 1, constant_values=True)
+    count = pieces(mask, connectivity)[1]
     if connectivity == "face":
-        pieces, euler = _count(mask, face), _euler(mask)
-    else:
-        pieces, euler = _count(mask, full), _euler(np.pad(~mask, 1, constant_values=True))
-        # Alexander duality turns the padded complement's characteristic into the mask's.
-        euler = 1 - euler if mask.ndim == 2 else euler - 1
+        euler = _euler(mask)
+    else:  # Alexander duality turns the padded background's characteristic into the mask's
+        euler = 1 - _euler(background) if mask.ndim == 2 else _euler(background) - 1
     if mask.ndim == 2:
-        return pieces, pieces - euler
-    cavities = _count(np.pad(~mask, 1, constant_values=True), full if connectivity == "face" else face) - 1
-    return pieces, pieces + cavities - euler, cavities
+        return count, count - euler
+    cavities = pieces(background, "full" if connectivity == "face" else "face")[1] - 1
+    return count, count + cavities - euler, cavities
 
 
-def _count(mask: np.ndarray, neighbours: int) -> int:
-    return int(cc3d.connected_components(mask, connectivity=neighbours, return_N=True)[1])
+def pieces(mask: np.ndarray, connectivity: Connectivity) -> tuple[np.ndarray, int]:
+    """The connected components numbered from 1, and how many there are."""
+    neighbours: Any = 2 * mask.ndim if connectivity == "face" else 3**mask.ndim - 1
+    return cc3d.connected_components(mask, connectivity=neighbours, return_N=True)
 
 
 def _euler(mask: np.ndarray) -> int:

@@ -32,7 +32,7 @@ def match_pieces(parts: Sequence[RunComplex], union: RunComplex, locate: bool) -
         home = np.empty(part.component.max(initial=-1) + 1, np.int32)
         home[part.component] = union.component[containing(union.runs, part.runs, 0)]
         homes.append(home)
-    shared = np.intersect1d(*homes)
+    shared = np.intersect1d(homes[0], homes[1])
     matched = len(np.setdiff1d(shared, [home[reached[home].argmin()] for home in homes if len(home)]))
     counts = [max(len(home) - 1, 0) for home in homes]
     if not locate:
@@ -56,7 +56,7 @@ def match_tunnels(
     if not (all(counts) or (locate and any(counts))):
         return Features(0, counts)
     images = [part.tunnels_in(union) for part in parts]
-    shared = np.setdiff1d(np.intersect1d(*images), [-1])
+    shared = np.setdiff1d(np.intersect1d(images[0], images[1]), [-1])
     if not locate:
         return Features(len(shared), counts)
     unmatched = []
@@ -81,6 +81,6 @@ def match_cavities(masks: Sequence[np.ndarray], locate: bool) -> Features:
         names.append(last[enclosed])
         if locate:
             voxels.append(component_voxels(grid, runs, component)[enclosed])
-    shared = np.setdiff1d(np.intersect1d(*names), [-1])
+    shared = np.setdiff1d(np.intersect1d(names[0], names[1]), [-1])
     unmatched = [where[~np.isin(each, shared)] for where, each in zip(voxels, names)]
     return Features(len(shared), [len(each) for each in names], unmatched)

@@ -56,7 +56,7 @@ def draw_distance(trainer: nnUNetTrainer, case: str, convention: Convention) -> 
     true = signed_distance(
         Batch(logits, *convention.encode(sample["segmentation"][0][None], logits.shape[1]), convention)
     )
-    fields = (sample["image"][0], true[0, 0], output.distance[0, 0].float().cpu())
+    predicted = output.distance[0, 0].float().cpu()
     # In a folder of its own, since in validation/ a PNG would pass for a predicted case.
     path = Path(trainer.output_folder) / "validation" / "distance" / f"{case}.png"
-    plot_distance(*(field.numpy() for field in fields), title=case, path=path)
+    plot_distance(sample["image"][0].numpy(), true[0, 0].numpy(), predicted.numpy(), case, path)

@@ -25,11 +25,25 @@ def plans_for_run(data: Preprocessed, trainer: str, required_terms: Mapping[str,
         source = f"{plans['plans_name']}.json: {data.name}"
         experiment = _with_terms(storage.from_configuration(data.configuration, source), required_terms, trainer)
         if storage.is_resolved(data.configuration):
+            _check_network(data.configuration, experiment, source)
             configuration = {**data.configuration, storage.KEY: storage.to_stored(experiment)}
         else:
             configuration = rewritten_configuration(data, experiment)
         configuration[_SOURCE] = data.configuration
     return {**plans, "configurations": {**plans["configurations"], data.name: configuration}}
+
+
+def _check_network(configuration: Json, experiment: Experiment, source: str) -> None:
+    """`plan` has already built the network, so an edit of the stored `network` section would pass unheeded."""
+    built, wanted = configuration["architecture"], experiment.network
+    is_dual_head = "distance_channels" in built["arch_kwargs"]
+    if wanted.widths not in (None, built["arch_kwargs"].get("features_per_stage")) or (
+        wanted.architecture != "planned" and is_dual_head != (wanted.architecture == "dual_head")
+    ):
+        raise InputError(
+            f"{source}: {storage.KEY}.network disagrees with architecture. "
+            "Change the experiment file instead, and run nnunet-topo plan again."
+        )
 
 
 def _with_terms(experiment: Experiment, required: Mapping[str, Weight], trainer: str) -> Experiment:
@@ -73,6 +87,6 @@ def set_earlier_run_aside(fold: Path, current_log: Path) -> Path | None:
     for file in run.glob("*.json"):
         shutil.copy2(file, kept)
     fold.rename(kept / fold.name)
-    fold.mkdir()
+    fold.mkdir(exist_ok=True)  # another rank may have made it
     (kept / fold.name / current_log.name).rename(current_log)
     return kept

@@ -26,7 +26,7 @@ class TopologyValidation:
         if len(self._tiles) >= _MOST_TILES:
             return
         side = _SIDE[logits.ndim - 2]
-        tile = (..., *(slice(max(n - side, 0) // 2, (n + side) // 2) for n in logits.shape[2:]))
+        tile = (slice(None), slice(None), *(slice(max(n - side, 0) // 2, (n + side) // 2) for n in logits.shape[2:]))
         logits = logits[tile]
         truth, known = self.convention.encode(labels[tile], logits.shape[1])
         if self.convention.regions:

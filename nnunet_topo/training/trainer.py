@@ -35,6 +35,7 @@ _CUDA = torch.device("cuda")
 class nnUNetTrainerTopo(nnUNetTrainer):
     """Trains the experiment in the plans; for whatever they leave unsaid, `auto`."""
 
+    output_folder_base: str
     required_terms: ClassVar[dict[str, Weight]] = {}
     """Terms that a subclass switches on, with the weight they get if the experiment gives none."""
 
@@ -66,6 +67,7 @@ class nnUNetTrainerTopo(nnUNetTrainer):
             supervision_depth=training.supervision_depth,
         )
         self._uses_trust = not self.experiment.loss.is_stock()
+        self._step, self._term_means = 0, TermMeans()
         self._topology = TopologyValidation(self.objective.convention)
         self._seed()
 
@@ -101,7 +103,8 @@ class nnUNetTrainerTopo(nnUNetTrainer):
     def _loss(self, output: Any, target: list[Tensor]) -> Tensor:
         if not self.network.training:
             self._topology.observe(output[0], target[0])
-        return self.objective(output, target[0], target[-1] if self._uses_trust else None)
+        has_trust = len(target) > len(self._get_deep_supervision_scales())
+        return self.objective(output, target[0], target[-1] if has_trust else None)
 
     def get_training_transforms(self, *args: Any, **kwargs: Any) -> Any:
         transforms = nnUNetTrainer.get_training_transforms(*args, **kwargs)

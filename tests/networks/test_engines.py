@@ -31,6 +31,7 @@ def gradients(network):
     ],
 )
 def test_a_compiled_step_equals_an_eager_one(backend, terms, shape):
+    torch.compiler.reset()  # or the shapes of the case before would make these dynamic
     images, labels = (x if len(shape) == 3 else x[..., 8] for x in sheet_batch([0, 1]))
     results = []
     for is_compiled in (False, True):

@@ -27,7 +27,7 @@ def test_an_empty_prediction_cannot_be_best_and_topology_can_outweigh_dice(tmp_p
     assert log.add(0, {}, dice=0.05, betti_f1=0.0)
     assert not log.add(1, {}, dice=0.0, betti_f1=1.0)
     log = EpochLog(tmp_path / "log.csv", 0)
-    log.add(0, {}, dice=0.80, betti_f1=0.3)
+    log.add(0, {"value/dice": -0.5, "weight/dice": 1}, dice=0.80, betti_f1=0.3)
     assert log.add(1, {}, dice=0.78, betti_f1=0.6)
     log.save(plot_now=False)
     assert EpochLog(tmp_path / "log.csv", 2).rows == log.rows

@@ -143,3 +143,10 @@ def test_a_stock_checkpoint_is_loaded_where_shapes_allow_and_else_refused(lab):
     lab.plan("dual", extends="dual_head")
     with pytest.raises(AssertionError, match=r"encoder\.stem"):
         lab.train("-pretrained_weights", path, plans="dual")
+
+
+def test_an_edit_of_the_stored_network_is_not_silently_ignored(lab):
+    lab.use("sheets").plan()
+    lab.edit_plans("quick", lambda each: each["3d_fullres"][storage.KEY]["network"].update(widths=[8, 16]))
+    with pytest.raises(InputError, match="run nnunet-topo plan again"):
+        lab.trainer()
