@@ -36,7 +36,7 @@ def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:
     return min(times)
 
 
-def _child_seconds() -> float:
+def child_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
@@ -66,9 +66,9 @@ def train_and_predict(
     timing, done = out.with_name(f"{plans}.timing.json"), out.with_name(f"{plans}.done")
     model = ("-tr", trainer, "-p", plans, "-device", "cpu")
     if not timing.exists():  # an interrupted run starts again, so that its time is whole
-        start = _child_seconds()
+        start = child_seconds()
         space.run("nnUNetv2_train", dataset, configuration, 0, *model)
-        write_json(timing, (_child_seconds() - start) / 60)
+        write_json(timing, (child_seconds() - start) / 60)
     if not done.exists():
         images = space.raw / dataset / "imagesTs"
         options = ("-f", 0, *predict_options, "-npp", 0, "-nps", 0)

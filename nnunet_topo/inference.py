@@ -38,8 +38,9 @@ def predict_distance(
         device=torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu")), allow_tqdm=False
     )
     predictor.initialize_from_trained_model_folder(str(run), folds, checkpoint)
-    network = getattr(predictor.network, "_orig_mod", predictor.network)
-    if not isinstance(network, DualHeadUNet):
+    predictor.network = getattr(predictor.network, "_orig_mod", predictor.network)  # hooks and compiling do not mix
+    network = next((module for module in predictor.network.modules() if isinstance(module, DualHeadUNet)), None)
+    if network is None:
         raise InputError(f"{run} has no distance head. Train with the experiment dual_head.")
     plans, configuration = predictor.plans_manager, predictor.configuration_manager
     if (previous_stage is None) != (configuration.previous_stage_name is None):
@@ -54,8 +55,10 @@ def predict_distance(
     # The sliding window expects a channel for each logit, so the background's place is filled and dropped again.
     structures = network.distance_channels
     spare = predictor.label_manager.num_segmentation_heads - structures
-    network.mask_head.register_forward_hook(
-        lambda _, features, logits: torch.cat([logits[:, :spare], network.distance_head(*features)], 1)
+    last: dict[str, torch.Tensor] = {}  # with refinement, the last pass's features
+    network.mask_head.register_forward_pre_hook(lambda _, features: last.update(features=features[0]))
+    predictor.network.register_forward_hook(
+        lambda _, __, logits: torch.cat([logits[:, :spare], network.distance_head(last["features"].float())], 1)
     )
     field = predictor.predict_logits_from_preprocessed_data(torch.from_numpy(data))[spare:].float().numpy()
 

@@ -28,6 +28,28 @@ def prepared_datasets(tmp_path_factory):
     return tmp_path_factory.mktemp("prepared")
 
 
+@pytest.fixture(scope="session")
+def vgg19_file(tmp_path_factory):
+    """The convolutions of torchvision's VGG19, with random weights."""
+    import torch
+    from torchvision.models import vgg
+
+    torch.manual_seed(0)
+    features = vgg.make_layers(vgg.cfgs["E"])
+    for module in features:
+        if isinstance(module, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(module.weight)
+    path = tmp_path_factory.mktemp("vgg") / "vgg19.pth"
+    torch.save(features.state_dict(prefix="features."), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def small_vgg(vgg19_file):
+    """Options that keep the perceptual term cheap and offline."""
+    return {"file": str(vgg19_file), "layers": ["conv1_1"]}
+
+
 @pytest.fixture
 def lab(tmp_path, prepared_datasets, monkeypatch):
     from tests.lab import Lab

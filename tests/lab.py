@@ -15,6 +15,7 @@ from nnunet_topo.datasets.synthetic import SHEET_LABELS, scroll_sheets
 from nnunet_topo.files import read_json, write_json
 from nnunet_topo.workspace import Workspace
 
+TRAINERS = [f"nnUNetTrainerTopo{suffix}" for suffix in ("", "AntiBifurcation", "Perceptual", "Refine")]
 QUICK = {"epochs": 2, "iterations_per_epoch": 3, "validation_iterations": 2, "batch_size": 2, "seed": 0}
 
 

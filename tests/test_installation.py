@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
+from tests.lab import TRAINERS
+
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -35,12 +37,12 @@ def python(program, script, folder, **variables):
     return result.stdout.splitlines()[-1]
 
 
-TRAIN_AND_LOAD = """
+TRAIN_AND_LOAD = f"""
 import inspect, torch
 from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
 from nnunetv2.run.run_training import get_trainer_from_args
 cpu = torch.device("cpu")
-for name in ("nnUNetTrainerTopo", "nnUNetTrainerTopoAntiBifurcation"):
+for name in {TRAINERS}:
     trainer = get_trainer_from_args("1", "3d_fullres", 0, name, "quick", device=cpu)
     trainer.run_training()
     nnUNetPredictor(device=cpu).initialize_from_trained_model_folder(trainer.output_folder_base, [0])
@@ -48,9 +50,9 @@ print(inspect.getfile(type(trainer)))
 """
 
 
-def test_the_wheel_s_trainers_are_found_for_training_and_predicting(environment, lab):
+def test_the_wheel_s_trainers_are_found_for_training_and_predicting(environment, lab, small_vgg):
     program, site = environment
-    lab.use("sheets").plan(training={"epochs": 1})
+    lab.use("sheets").plan(training={"epochs": 1}, loss={"perceptual": small_vgg})
     assert Path(python(program, TRAIN_AND_LOAD, lab.root)).is_relative_to(site)
 
 

@@ -78,6 +78,8 @@ def _inherited(content: Any, source: str, folder: Path, chain: tuple[Path, ...])
             raise InputError(f"{source}: {name}: expected indented `key: value` lines here, not {section!r}.")
         if name == "loss":
             merged[name] = _merged_terms(merged.get(name, {}), section or {}, f"{source}: loss")
+            if isinstance(file := merged[name].get("perceptual", {}).get("file"), str):
+                merged[name]["perceptual"]["file"] = str((folder / Path(file).expanduser()).absolute())
         else:
             merged[name] = {**merged.get(name, {}), **(section or {})}
     _validated(Experiment, merged, source)  # here, so that a mistake is blamed on the file that holds it
@@ -90,8 +92,12 @@ def _merged_terms(inherited: dict[str, Any], terms: Mapping[str, Any], source: s
         has_options = isinstance(term, Mapping) and any(str(key)[:1].isalpha() for key in term)
         merged[name] = {**inherited.get(name, {}), **(term if has_options else {"weight": term})}
         options = getattr(Loss.model_fields[name].annotation, "model_fields", {}) if name in Loss.model_fields else {}
-        # A trainer may supply the weight of `bifurcation`; any other term would silently stay off.
-        if "weight" not in merged[name] and name != "bifurcation" and merged[name].keys() <= options.keys():
+        # A trainer may supply the weight of these two; any other term would silently stay off.
+        if (
+            "weight" not in merged[name]
+            and name not in ("bifurcation", "perceptual")
+            and merged[name].keys() <= options.keys()
+        ):
             raise InputError(f"{source}.{name}: the term has options but no weight. Add `weight: 1`, for example.")
     return merged
 

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat
 from nnunet_topo.experiment.schedule import Weight, is_ever_on
 
 FORMAT = 1
+_VGG_BLOCKS = {"vgg19": (2, 2, 4, 4, 4), "vgg16": (2, 2, 3, 3, 3)}  # convolutions in each block
 
 
 class Section(BaseModel):
@@ -50,6 +51,28 @@ class Bifurcation(Term):
     min_separation: int = Field(default=3, ge=1, le=15)
 
 
+class Perceptual(Term):
+    backbone: Literal["vgg19", "vgg16"] = "vgg19"
+    layers: Annotated[list[str], Field(min_length=1)] | None = None
+    file: str | None = None
+    share: Annotated[float, Field(gt=0, le=1)] | None = None
+
+    def layer_names(self) -> list[str]:
+        """By default the last convolution of each of the first three blocks."""
+        return self.layers or [f"conv{block}_{n}" for block, n in enumerate(_VGG_BLOCKS[self.backbone][:3], 1)]
+
+    @model_validator(mode="after")
+    def _layers_exist(self) -> Self:
+        known = vgg_layers(self.backbone)
+        if unknown := [layer for layer in self.layer_names() if layer not in known]:
+            raise ValueError(f"layers: {self.backbone} has no {unknown[0]}; choose from {', '.join(known)}")
+        return self
+
+
+def vgg_layers(backbone: str) -> list[str]:
+    return [f"conv{block}_{n + 1}" for block, count in enumerate(_VGG_BLOCKS[backbone], 1) for n in range(count)]
+
+
 class Loss(Section):
     dice: Term = Term()
     cross_entropy: Term = Term()
@@ -61,6 +84,7 @@ class Loss(Section):
     bifurcation: Bifurcation = Bifurcation()
     distance: Term = Term()
     distance_gradient: Term = Term()
+    perceptual: Perceptual = Perceptual()
     medial_recall: Term = Term()
     worst_neighbour: Term = Term()
 
@@ -93,22 +117,38 @@ class Network(Section):
         return self
 
 
+class Refinement(Section):
+    passes: PositiveInt = 1
+
+    def passes_at(self, progress: float) -> int:
+        """Training falls into equal parts, each with one pass more than the last."""
+        return min(1 + int(progress * self.passes), self.passes)
+
+
 class Training(Section):
     epochs: PositiveInt = 1000
     iterations_per_epoch: PositiveInt = 250
     validation_iterations: PositiveInt = 50
     patch_size: Annotated[list[PositiveInt], Field(min_length=2, max_length=3)] | None = None
     batch_size: PositiveInt | None = None
+    optimiser: Literal["sgd", "adam"] = "sgd"
     learning_rate: PositiveFloat = 1e-2
     supervision_depth: PositiveInt | None = None
     precision: Literal["auto", "full"] = "auto"
     best_checkpoint: Literal["topology", "dice"] = "topology"
     seed: Annotated[int, Field(ge=0, lt=2**31)] | None = None
 
+    @model_validator(mode="after")
+    def _adam_has_its_rate(self) -> Self:
+        if self.optimiser == "adam" and "learning_rate" not in self.model_fields_set:
+            raise ValueError("the default learning_rate is for sgd; with adam add one, such as 1e-4")
+        return self
+
 
 class Experiment(Section):
     loss: Loss
     network: Network = Network()
+    refinement: Refinement = Refinement()
     training: Training = Training()
 
     @model_validator(mode="after")

@@ -18,6 +18,7 @@ def to_stored(experiment: Experiment) -> dict[str, Any]:
         for name, term in experiment.loss
         if name in experiment.loss.model_fields_set
     }
+    stored["refinement"] = experiment.refinement.model_dump(exclude_unset=True)  # a trainer may still set it
     return {"format": FORMAT, **stored}
 
 

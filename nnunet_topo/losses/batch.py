@@ -20,14 +20,23 @@ _T = TypeVar("_T")
 class lazy(Generic[_T]):
     """`functools.cached_property` without its lock, which `torch.compile` cannot trace."""
 
+    is_of_label = False
+
     def __init__(self, compute: Callable[[Any], _T]) -> None:
         self.compute = compute
         self.name = compute.__name__
 
     def __get__(self, batch: "Batch", owner: type) -> _T:
-        if self.name not in batch.computed:
-            batch.computed[self.name] = self.compute(batch)
-        return batch.computed[self.name]
+        store = batch.of_label if self.is_of_label else batch.computed
+        if self.name not in store:
+            store[self.name] = self.compute(batch)
+        return store[self.name]
+
+
+class lazy_of_label(lazy[_T]):
+    """The same for what does not depend on the logits, and so serves every refinement pass."""
+
+    is_of_label = True
 
 
 @dataclass(frozen=True)
@@ -66,11 +75,18 @@ class Batch:
         self.known = known
         self.convention = convention
         self.computed: dict[str, Any] = {}
+        self.of_label: dict[str, Any] = {}
+
+    def with_logits(self, logits: Tensor) -> "Batch":
+        batch = Batch(logits, self.one_hot, self.known, self.convention)
+        batch.of_label = self.of_label
+        return batch
 
     def restricted(self, trusted: Tensor) -> "Batch":
         """The same batch with everything outside `trusted` ignored."""
         trusted = trusted.to(torch.uint8)
         batch = Batch(self.logits, self.one_hot * trusted, self.known * trusted, self.convention)
+        batch.of_label = self.of_label.setdefault("restricted", {})
         batch.computed["log_probabilities"] = self.log_probabilities
         return batch
 
@@ -93,15 +109,15 @@ class Batch:
         """The mean of a map over its channels and the known voxels."""
         return x.sum() / (x.shape[1] * self.known_count)
 
-    @lazy
+    @lazy_of_label
     def valid(self) -> Tensor:
         return self.known.float()
 
-    @lazy
+    @lazy_of_label
     def known_count(self) -> Tensor:
         return self.over_ranks(self.valid.sum()).clamp_min(1e-3)
 
-    @lazy
+    @lazy_of_label
     def inside_count(self) -> Tensor:
         return self.over_ranks(self.y.sum())
 
@@ -126,24 +142,24 @@ class Batch:
         """`p` from 0 to 255, without gradient."""
         return (self.p.detach() * 255 + 0.5).to(torch.uint8)
 
-    @lazy
+    @lazy_of_label
     def inside(self) -> Tensor:
         return self.foreground(self.one_hot)
 
-    @lazy
+    @lazy_of_label
     def outside(self) -> Tensor:
         return self.known - self.inside
 
-    @lazy
+    @lazy_of_label
     def y(self) -> Tensor:
         return self.inside.float()
 
-    @lazy
+    @lazy_of_label
     def depth(self) -> Tensor:
         """Inside the label, the distance to known background. Ignored voxels and the border are no edge."""
         return distance_to(self.outside, INSIDE_LIMIT) * self.y
 
-    @lazy
+    @lazy_of_label
     def clearance(self) -> Tensor:
         """Outside the label, the distance to it."""
         return distance_to(self.inside, OUTSIDE_LIMIT) * self.valid

@@ -14,7 +14,8 @@ from nnunet_topo.experiment.record import Loss
 from nnunet_topo.experiment.schedule import weight_at
 from nnunet_topo.losses import bifurcation, emphasis, overlap, regression, stock
 from nnunet_topo.losses.batch import Batch, Convention
-from nnunet_topo.networks.output import NetworkOutput
+from nnunet_topo.losses.perceptual import PerceptualTerm
+from nnunet_topo.networks.output import NetworkOutput, as_output
 
 _DEEPLY_SUPERVISED = {"dice": stock.dice, "cross_entropy": stock.cross_entropy}
 _REGRESSION = {"distance": regression.distance, "distance_gradient": regression.distance_gradient}
@@ -32,10 +33,11 @@ class Objective(nn.Module):
         batch_dice: Pool overlap scores over the batch instead of scoring each sample.
         ddp: Pool over the ranks of `torch.distributed`, and give unused outputs a zero gradient.
         supervision_depth: Supervise at most this many scales.
+        full_precision: Keep the `perceptual` term in fp32 on a CPU that has bf16.
 
     Attributes:
         progress: The fraction of training done, for scheduled weights. Set it as training goes.
-        values: The unweighted, detached value of each term in the last call.
+        values: The unweighted, detached value of each term in the last call, for its last pass.
     """
 
     def __init__(
@@ -47,6 +49,7 @@ class Objective(nn.Module):
         batch_dice: bool = False,
         ddp: bool = False,
         supervision_depth: int | None = None,
+        full_precision: bool = False,
     ) -> None:
         super().__init__()
         self.terms = terms if isinstance(terms, Loss) else parse_loss(terms)
@@ -60,6 +63,8 @@ class Objective(nn.Module):
             "medial_recall": overlap.medial_recall,
             "worst_neighbour": stock.worst_neighbour,
         }
+        if "perceptual" in self.terms.terms():
+            self._scalar_terms["perceptual"] = PerceptualTerm(self.terms.perceptual, allow_bf16=not full_precision)
         self.progress = 1.0
 
     @property
@@ -74,18 +79,21 @@ class Objective(nn.Module):
     def forward(
         self, output: Tensor | Sequence[Tensor] | NetworkOutput, labels: Tensor, trusted: Tensor | None = None
     ) -> Tensor:
-        """Return the loss.
+        """Return the loss; over refinement passes, Σ k·Lᵏ / Σ k.
 
         Args:
             output: Logits (B, C, *spatial); a list of them from fine to coarse; or a `NetworkOutput`.
             labels: (B, 1, *spatial) at full resolution, or see `regions`.
             trusted: A 0/1 mask (B, 1, *spatial). All terms but `dice` and `cross_entropy` ignore what lies outside.
         """
-        if isinstance(output, Tensor):
-            output = NetworkOutput(output)
-        elif not isinstance(output, NetworkOutput):
-            output = NetworkOutput(output[0], tuple(output[1:]))
-        whole = self._batch(output.logits, labels)
+        output = as_output(output)
+        last = self._batch(output.logits, labels)
+        losses = [self._loss(each, last.with_logits(each.logits), labels, trusted) for each in output.earlier_passes]
+        losses.append(self._loss(output, last, labels, trusted))
+        total = len(losses) * (len(losses) + 1) / 2
+        return torch.stack([k / total * loss for k, loss in enumerate(losses, 1)]).sum()
+
+    def _loss(self, output: NetworkOutput, whole: Batch, labels: Tensor, trusted: Tensor | None) -> Tensor:
         batch = whole if trusted is None else whole.restricted(trusted)
         values = self._supervised_values(whole, output.coarser_logits, labels)
         values |= {name: term(batch) for name, term in self._scalar_terms.items() if self.weights.get(name)}

@@ -40,5 +40,5 @@ def worst_neighbour(batch: Batch) -> Tensor:
     for side in (batch.one_hot.long(), (batch.known - batch.one_hot).long()):
         worst = torch.maximum(worst, dilate(keys * side) * side)
     replaced = logits.flatten(2).gather(2, (worst & 0xFFFFFFFF).flatten(2)).view_as(logits)
-    penalised = Batch(replaced, batch.one_hot, batch.known, batch.convention)
+    penalised = batch.with_logits(replaced)
     return dice(penalised) + cross_entropy(penalised)

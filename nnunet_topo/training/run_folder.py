@@ -1,7 +1,7 @@
 """Guarding a `TRAINER__PLANS__CONFIGURATION` folder: one experiment for all its folds, and no fold lost."""
 
 import shutil
-from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -11,11 +11,38 @@ from nnunet_topo.experiment.schedule import Weight
 from nnunet_topo.files import read_json
 from nnunet_topo.planning.dataset import Json, Preprocessed, configuration_of, nnunet_folder
 from nnunet_topo.planning.rewriter import rewritten_configuration
+from nnunet_topo.training.network import REGIONS_KEY
 
 _SOURCE = "topo_source"  # the configuration as it came, before the trainer filled in what it left unsaid
 
 
-def plans_for_run(data: Preprocessed, trainer: str, required_terms: Mapping[str, Weight]) -> Json:
+@dataclass(frozen=True)
+class Switch:
+    """What a trainer switches on, with the value that it gets if the experiment gives none."""
+
+    term: str | None = None
+    weight: Weight = 0.0
+    passes: int | None = None
+
+    def applied(self, experiment: Experiment, trainer: str) -> Experiment:
+        content = storage.to_stored(experiment)
+        del content["format"]
+        if self.term:
+            content["loss"].setdefault(self.term, {}).setdefault("weight", self.weight)
+        if self.passes:
+            content["refinement"].setdefault("passes", self.passes)
+        experiment = parse_experiment({**content, "extends": None}, trainer)
+        is_term_off = self.term and self.term not in experiment.loss.terms()
+        if is_term_off or (self.passes and experiment.refinement.passes == 1):
+            key = f"loss.{self.term}" if is_term_off else "refinement.passes"
+            raise InputError(
+                f"The experiment switches off {key}, which {trainer} exists to switch on. "
+                "Remove that setting, or train with nnUNetTrainerTopo."
+            )
+        return experiment
+
+
+def plans_for_run(data: Preprocessed, trainer: str, switch: Switch) -> Json:
     """The plans with the experiment of this configuration resolved. A run that has checkpoints keeps its own."""
     plans = data.plans
     run = nnunet_folder("nnUNet_results") / plans["dataset_name"] / f"{trainer}__{plans['plans_name']}__{data.name}"
@@ -23,13 +50,13 @@ def plans_for_run(data: Preprocessed, trainer: str, required_terms: Mapping[str,
         configuration = _continued(data.configuration, configuration_of(read_json(run / "plans.json"), data.name), run)
     else:
         source = f"{plans['plans_name']}.json: {data.name}"
-        experiment = _with_terms(storage.from_configuration(data.configuration, source), required_terms, trainer)
+        experiment = switch.applied(storage.from_configuration(data.configuration, source), trainer)
         if storage.is_resolved(data.configuration):
             _check_network(data.configuration, experiment, source)
             configuration = {**data.configuration, storage.KEY: storage.to_stored(experiment)}
         else:
             configuration = rewritten_configuration(data, experiment)
-        configuration[_SOURCE] = data.configuration
+        configuration |= {_SOURCE: data.configuration, REGIONS_KEY: data.labels.has_regions}
     return {**plans, "configurations": {**plans["configurations"], data.name: configuration}}
 
 
@@ -44,20 +71,6 @@ def _check_network(configuration: Json, experiment: Experiment, source: str) -> 
             f"{source}: {storage.KEY}.network disagrees with architecture. "
             "Change the experiment file instead, and run nnunet-topo plan again."
         )
-
-
-def _with_terms(experiment: Experiment, required: Mapping[str, Weight], trainer: str) -> Experiment:
-    content = storage.to_stored(experiment)
-    del content["format"]
-    for name, weight in required.items():
-        content["loss"][name] = {"weight": weight, **content["loss"].get(name, {})}
-    experiment = parse_experiment({**content, "extends": None}, trainer)
-    for name in required.keys() - experiment.loss.terms().keys():
-        raise InputError(
-            f"{trainer} exists to add loss.{name}, but the experiment sets its weight to 0. "
-            "Remove that weight, or train with nnUNetTrainerTopo."
-        )
-    return experiment
 
 
 def _continued(incoming: Json, stored: Json, run: Path) -> Json:

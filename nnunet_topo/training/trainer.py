@@ -3,27 +3,30 @@
 import random
 import tempfile
 import time
+from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
 from nnunetv2.configuration import default_num_processes
+from nnunetv2.training.lr_scheduler.polylr import PolyLRScheduler
 from nnunetv2.training.nnUNetTrainer.nnUNetTrainer import nnUNetTrainer
-from nnunetv2.utilities.plans_handling.plans_handler import ConfigurationManager, PlansManager
-from torch import Tensor, nn
+from torch import Tensor
 
 from nnunet_topo.cores import usable_cores
 from nnunet_topo.errors import InputError
 from nnunet_topo.experiment import storage
-from nnunet_topo.experiment.schedule import Weight
 from nnunet_topo.files import written_aside
 from nnunet_topo.losses import Objective
-from nnunet_topo.networks import cpu
+from nnunet_topo.losses.batch import Convention
+from nnunet_topo.networks.refinement import Refinement
 from nnunet_topo.planning.dataset import Json, Preprocessed
 from nnunet_topo.training.epoch_log import EpochLog, TermMeans
 from nnunet_topo.training.final_validation import draw_distance, write_metrics
-from nnunet_topo.training.run_folder import plans_for_run, set_earlier_run_aside
+from nnunet_topo.training.network import build_network
+from nnunet_topo.training.run_folder import Switch, plans_for_run, set_earlier_run_aside
 from nnunet_topo.training.topology_validation import TopologyValidation
 from nnunet_topo.training.trust import WithResamplingDamage, with_trust
 
@@ -36,8 +39,7 @@ class nnUNetTrainerTopo(nnUNetTrainer):
     """Trains the experiment in the plans; for whatever they leave unsaid, `auto`."""
 
     output_folder_base: str
-    required_terms: ClassVar[dict[str, Weight]] = {}
-    """Terms that a subclass switches on, with the weight they get if the experiment gives none."""
+    switch = Switch()
 
     def __init__(
         self, plans: Json, configuration: str, fold: int, dataset_json: Json, device: torch.device = _CUDA
@@ -48,7 +50,7 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         if device.type == "cpu":  # nnU-Net takes every core of the machine, even those that the job was not given
             torch.set_num_threads(usable_cores())
         self.data = Preprocessed(plans, configuration, dataset_json)
-        plans = plans_for_run(self.data, type(self).__name__, self.required_terms)
+        plans = plans_for_run(self.data, type(self).__name__, self.switch)
         super().__init__(plans, configuration, fold, dataset_json, device)
         if lacks_gpu:
             self.print_to_log_file("WARNING: PyTorch sees no CUDA device, so this run trains on the CPU.")
@@ -58,17 +60,15 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         self.num_iterations_per_epoch = training.iterations_per_epoch
         self.num_val_iterations_per_epoch = training.validation_iterations
         self.initial_lr = training.learning_rate
-        self.objective = Objective(
-            self.experiment.loss,
-            ignore_label=self.label_manager.ignore_label,
-            regions=self.label_manager.has_regions,
-            batch_dice=self.configuration_manager.batch_dice,
-            ddp=self.is_ddp,
-            supervision_depth=training.supervision_depth,
+        self._convention = Convention(
+            self.label_manager.has_regions,
+            self.label_manager.ignore_label,
+            self.configuration_manager.batch_dice,
+            self.is_ddp,
         )
         self._uses_trust = not self.experiment.loss.is_stock()
-        self._step, self._term_means = 0, TermMeans()
-        self._topology = TopologyValidation(self.objective.convention)
+        self._step, self._steps_since_start, self._term_means = 0, 0, TermMeans()
+        self._topology = TopologyValidation(self._convention)
         self._seed()
 
     def _seed(self) -> None:
@@ -80,22 +80,24 @@ class nnUNetTrainerTopo(nnUNetTrainer):
 
     # Network, loss and data
 
-    @staticmethod
-    def build_network_architecture(
-        plans_manager: PlansManager,
-        configuration_manager: ConfigurationManager,
-        num_input_channels: int,
-        num_output_channels: int,
-        enable_deep_supervision: bool = True,
-    ) -> nn.Module:
-        network = nnUNetTrainer.build_network_architecture(
-            plans_manager, configuration_manager, num_input_channels, num_output_channels, enable_deep_supervision
+    build_network_architecture = staticmethod(build_network)
+
+    @cached_property
+    def objective(self) -> Objective:
+        """Built on first use, so that `--val` needs no VGG weights."""
+        training = self.experiment.training
+        return Objective(
+            self.experiment.loss,
+            **asdict(self._convention),
+            supervision_depth=training.supervision_depth,
+            full_precision=training.precision == "full",
         )
-        precision = storage.from_configuration(configuration_manager.configuration, "plans").training.precision
-        # The predictor does not say which device it will use, so a machine with a GPU is left alone.
-        if precision == "auto" and not torch.accelerator.is_available() and cpu.has_fast_convolutions():
-            cpu.accelerate(network, bf16=cpu.has_bf16())
-        return network
+
+    def configure_optimizers(self) -> tuple[Any, Any]:
+        if self.experiment.training.optimiser == "sgd":
+            return super().configure_optimizers()
+        adam = torch.optim.Adam(self.network.parameters(), self.initial_lr)
+        return adam, PolyLRScheduler(adam, self.initial_lr, self.num_epochs)
 
     def _build_loss(self) -> Any:
         return self._loss
@@ -120,7 +122,25 @@ class nnUNetTrainerTopo(nnUNetTrainer):
 
     # The course of training
 
+    def _set_passes(self, progress: float) -> None:
+        if self.experiment.refinement.passes > 1:
+            wrapper = next(module for module in self.network.modules() if isinstance(module, Refinement))
+            wrapper.passes = self.experiment.refinement.passes_at(progress)
+
+    def _set_progress(self, progress: float) -> None:
+        self.objective.progress = progress
+        self._set_passes(progress)
+
+    def _rehearse_the_end(self, batch: Json) -> None:
+        """Go forward and backward as the last step will, so that a lack of memory shows now and not days later."""
+        self._set_progress(1.0)
+        self.optimizer.zero_grad()
+        with torch.autocast(self.device.type, enabled=self.device.type == "cuda"):
+            loss = self._loss(self.network(batch["data"].to(self.device)), [x.to(self.device) for x in batch["target"]])
+        loss.backward()  # the next step discards these gradients
+
     def on_train_start(self) -> None:
+        self.objective.progress = self.current_epoch / self.num_epochs  # refuses missing weights before anything moves
         if not self.was_initialized:
             self.initialize()
         fold, run = Path(self.output_folder), Path(self.output_folder_base)
@@ -149,7 +169,12 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         self._term_means = TermMeans()
 
     def train_step(self, batch: Json) -> Json:
-        self.objective.progress = self._step / (self.num_epochs * self.num_iterations_per_epoch)
+        if (
+            self._steps_since_start == 1 and self.experiment.refinement.passes > 1
+        ):  # the optimiser's state exists by now
+            self._rehearse_the_end(batch)
+        self._steps_since_start += 1
+        self._set_progress(self._step / (self.num_epochs * self.num_iterations_per_epoch))
         result = super().train_step(batch)
         self._check_finite(result, batch)
         self._term_means.add(self.objective)
@@ -178,6 +203,8 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         )
         for line in self._epoch_log.describe_last():
             self.print_to_log_file(line)
+        if self.experiment.refinement.passes > 1:
+            self.print_to_log_file("Refinement passes:", self.experiment.refinement.passes_at(self.objective.progress))
         if self.local_rank == 0:
             self._epoch_log.save(plot_now=is_last)
         if is_best and self.experiment.training.best_checkpoint == "topology":
@@ -189,12 +216,13 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         super().on_epoch_end()
 
     def perform_actual_validation(self, save_probabilities: bool = False) -> None:
+        self._set_passes(1.0)
         super().perform_actual_validation(save_probabilities)
         if self.local_rank != 0:
             return
         cases = self.do_split()[1]
         if self.experiment.network.architecture == "dual_head":
-            draw_distance(self, cases[0], self.objective.convention)
+            draw_distance(self, cases[0], self._convention)
         try:
             mean = write_metrics(self, cases, workers=min(default_num_processes, usable_cores()))
         except InputError as error:  # such as a format that only a custom reader knows; the training stands

@@ -1,5 +1,8 @@
 """The contract that every term keeps (docs/losses.md)."""
 
+import copy
+from functools import cache
+
 import pytest
 import torch
 from hypothesis import given
@@ -25,11 +28,27 @@ DETECTS = {
     "bifurcation": ["hole", "break", "bridge", "speck", "fused"],
     "distance": EVERY,
     "distance_gradient": EVERY,
+    "perceptual": EVERY,
     "medial_recall": ["hole", "break", "empty"],
     "worst_neighbour": EVERY,
 }
 terms = pytest.mark.parametrize("term", DETECTS)
+# VGG has no notion of unknown voxels; tests/losses/test_perceptual.py has what holds for it at their edge.
+local_terms = pytest.mark.parametrize("term", [term for term in DETECTS if term != "perceptual"])
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+
+
+TERM_OPTIONS = {}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def offline_vgg(small_vgg):
+    TERM_OPTIONS["perceptual"] = small_vgg | {"share": 1}
+
+
+@cache
+def objective_of(term, **options):
+    return Objective({term: {"weight": 1, **TERM_OPTIONS.get(term, {})}}, **options)
 
 
 def field_of(mask):
@@ -42,7 +61,9 @@ def evaluate(term, logits, labels, distance=None, **options):
     logits = logits.clone().requires_grad_()
     structures = logits if options.get("regions") else logits[:, 1:]
     distance = (-structures.detach().tanh() if distance is None else distance).clone().requires_grad_()
-    value = Objective({term: 1}, **options)(NetworkOutput(logits, distance=distance), labels)
+    torch.manual_seed(0)  # for the slices of the perceptual term
+    objective = objective_of(term, **options)
+    value = (objective if logits.is_cpu else copy.deepcopy(objective))(NetworkOutput(logits, distance=distance), labels)
     return value.detach(), torch.autograd.grad(value, distance if term.startswith("distance") else logits)[0]
 
 
@@ -63,6 +84,8 @@ def test_defects_raise_the_value_and_the_gradient_points_at_the_label(term, ndim
             assert value > perfect, (defect, size)
             if term.startswith("distance"):
                 assert (gradient * (field_of(label) - field_of(mask))).sum() < 0, (defect, size)
+            elif term == "perceptual":  # features mix neighbours, so only the sum points at the label
+                assert ((gradient[0, 0] - gradient[0, 1]) * (label.float() - mask.float())).sum() > 0, (defect, size)
             else:
                 downhill = (gradient[0, 0] - gradient[0, 1]) * (label.float() * 2 - 1)
                 assert downhill.min() >= -1e-9, (defect, size)
@@ -104,7 +127,7 @@ def test_ignored_logits_change_nothing(term, seed, ndim, regions, batch_dice):
     assert gradient.any()
 
 
-@terms
+@local_terms
 @pytest.mark.parametrize("slanted", [False, True])
 def test_an_ignored_margin_is_like_the_border_of_the_patch(term, slanted):
     label, mask = sheets(3, slanted), with_defect("hole", 3, 3, slanted) | with_defect("bridge", 1, 3, slanted)
@@ -117,7 +140,7 @@ def test_an_ignored_margin_is_like_the_border_of_the_patch(term, slanted):
     torch.testing.assert_close(gradient[..., :20], cut_gradient, rtol=1e-4, atol=1e-9)
 
 
-@terms
+@local_terms
 def test_a_sheet_does_not_end_where_the_label_is_ignored(term):
     """Flat sheets are the same at every place along axis 2, so the gradient must be too, right up to the edge."""
     labels = labels_of(sheets()).clone()
@@ -184,5 +207,5 @@ def test_a_term_at_weight_zero_is_not_computed(term):
             objective(output, labels)
         return seen.count
 
-    ramp = {term: {0.5: 0, 1: 1}}
+    ramp = {term: {"weight": {0.5: 0, 1: 1}, **TERM_OPTIONS.get(term, {})}}
     assert operations({term: 0}, 1) == operations(ramp, 0.4) == operations({}, 1) < operations(ramp, 0.6)

@@ -5,10 +5,11 @@ from nnunetv2.utilities.get_network_from_plans import get_network_from_plans
 
 from nnunet_topo.datasets.synthetic import scroll_sheets
 from nnunet_topo.experiment.record import Network
+from nnunet_topo.networks.refinement import Refinement
 from nnunet_topo.planning.architecture import rewritten_architecture
 
 
-def small_network(architecture="dual_head", widths=(4, 8, 8), ndim=3):
+def small_network(architecture="dual_head", widths=(4, 8, 8), ndim=3, passes=1):
     planned = {
         "network_class_name": "dynamic_network_architectures.architectures.unet.PlainConvUNet",
         "arch_kwargs": {
@@ -29,9 +30,10 @@ def small_network(architecture="dual_head", widths=(4, 8, 8), ndim=3):
     )
     torch.manual_seed(0)
     imports = ["conv_op", "norm_op", "nonlin"]
-    return get_network_from_plans(
-        built["network_class_name"], built["arch_kwargs"], imports, 1, 2, deep_supervision=True
+    network = get_network_from_plans(
+        built["network_class_name"], built["arch_kwargs"], imports, 1 + (passes > 1), 2, deep_supervision=True
     )
+    return Refinement(network, 1, False, passes) if passes > 1 else network
 
 
 def sheet_batch(seeds, shape=(16, 16, 16)):

@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy import ndimage
 
-from nnunet_topo.experiment import load_experiment, packaged_names
+from nnunet_topo.experiment import packaged_names, parse_experiment
 from nnunet_topo.losses import Objective
 from nnunet_topo.networks import cpu
 from tests.networks.small import sheet_batch, small_network
@@ -58,9 +58,9 @@ def close_sheets(count, shape):
 
 
 @pytest.mark.parametrize("name", packaged_names())
-def test_training_on_a_packaged_experiment_neither_erases_nor_fuses_sheets(name):
-    experiment = load_experiment(name)
-    network = small_network(experiment.network.architecture, widths=(8, 8))
+def test_training_on_a_packaged_experiment_neither_erases_nor_fuses_sheets(name, small_vgg):
+    experiment = parse_experiment({"extends": name, "loss": {"perceptual": small_vgg}}, "test")
+    network = small_network(experiment.network.architecture, widths=(8, 8), passes=experiment.refinement.passes)
     objective = Objective(experiment.loss)
     optimiser = torch.optim.Adam(network.parameters(), 1e-2)
     images, labels = close_sheets(16, (12, 12, 12))

@@ -4,6 +4,8 @@ import pytest
 import torch
 from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
 
+from tests.lab import TRAINERS
+
 
 @pytest.mark.parametrize(
     ("dataset", "configuration"),
@@ -24,10 +26,10 @@ def test_stock_at_full_precision_has_the_loss_and_gradients_of_nnunet(lab, datas
         torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-6)
 
 
-@pytest.mark.parametrize("trainer", ["nnUNetTrainerTopo", "nnUNetTrainerTopoAntiBifurcation"])
+@pytest.mark.parametrize("trainer", TRAINERS)
 @pytest.mark.parametrize("experiment", ["auto", "dual_head"])
-def test_the_predictor_builds_the_network_that_was_trained(lab, trainer, experiment):
-    lab.use("sheets").plan(extends=experiment, training={"epochs": 1})
+def test_the_predictor_builds_the_network_that_was_trained(lab, trainer, experiment, small_vgg):
+    lab.use("sheets").plan(extends=experiment, training={"epochs": 1}, loss={"perceptual": small_vgg})
     training = lab.trainer(trainer=trainer)
     training.run_training()
     predictor = nnUNetPredictor(device=torch.device("cpu"))
