@@ -1,4 +1,4 @@
-"""nnU-Net's three folders under one root, and its stock commands run against them."""
+"""nnU-Net's three folders: the user's own, or a set under one root with the stock commands run against it."""
 
 import os
 import shutil
@@ -6,6 +6,14 @@ import subprocess
 import sysconfig
 from collections.abc import Callable, Mapping
 from pathlib import Path
+
+from nnunet_topo.errors import InputError
+
+
+def nnunet_folder(variable: str) -> Path:
+    if not os.environ.get(variable):
+        raise InputError(f"The environment variable {variable} is not set. Set it as nnU-Net's own commands need it.")
+    return Path(os.environ[variable])
 
 
 class Workspace:

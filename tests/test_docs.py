@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from nnunet_topo.experiment import load_experiment, packaged_names
-from nnunet_topo.experiment.record import Loss, Network, Training
+from nnunet_topo.experiment.record import Loss, Network, Refinement, Training
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,7 +32,7 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path):
 def test_every_term_key_and_packaged_experiment_is_documented():
     pages = {
         "losses": [*Loss.model_fields],
-        "experiments": [*Network.model_fields, *Training.model_fields, *packaged_names()],
+        "experiments": [*Network.model_fields, *Refinement.model_fields, *Training.model_fields, *packaged_names()],
     }
     for page, names in pages.items():
         text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")

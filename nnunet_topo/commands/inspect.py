@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> None:
     plans, dataset_json = read_json(path), read_json(path.with_name("dataset.json"))
     names = [arguments.configuration] if arguments.configuration else list(plans["configurations"])
     candidates = [Preprocessed(plans, name, dataset_json) for name in names]
-    data = max(candidates, key=lambda each: (each.folder.is_dir(), each.name == "3d_fullres"))
+    data = max(candidates, key=lambda each: (each.is_on_disk, each.name == "3d_fullres"))
     found = fingerprint(data)
 
     def voxels(width: float | None) -> str:

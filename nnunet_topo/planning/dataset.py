@@ -1,6 +1,5 @@
 """Access to what nnU-Net's planning and preprocessing left on disk."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +9,9 @@ from nnunetv2.utilities.plans_handling.plans_handler import PlansManager
 
 from nnunet_topo.errors import InputError
 from nnunet_topo.files import read_json
+from nnunet_topo.workspace import nnunet_folder
 
 Json = dict[str, Any]
-
-
-def nnunet_folder(variable: str) -> Path:
-    if not os.environ.get(variable):
-        raise InputError(f"The environment variable {variable} is not set. Set it as nnU-Net's own commands need it.")
-    return Path(os.environ[variable])
 
 
 def find_plans(dataset: str, name: str) -> Path:
@@ -67,9 +61,13 @@ class Preprocessed:
         """Preprocessing again deletes this folder, so what it holds cannot go stale."""
         return self.folder / "topo"
 
+    @property
+    def is_on_disk(self) -> bool:
+        return any(self.folder.glob("*.pkl"))
+
     def cases(self) -> Any:
         """nnU-Net's dataset object."""
-        if not any(self.folder.glob("*.pkl")):
+        if not self.is_on_disk:
             raise InputError(
                 f"{self.folder} holds no preprocessed cases, so the labels cannot be measured. "
                 f"Run nnUNetv2_preprocess with -c {self.name}, or choose another configuration with -c."

@@ -41,7 +41,12 @@ def _thin_axis(data: Preprocessed, experiment: Experiment) -> int | None:
     network = experiment.network
     if network.architecture != "dual_head" or len(data.configuration["patch_size"]) == 2 or network.thin_axis == "none":
         return None
-    return fingerprint(data).thin_axis if network.thin_axis == "auto" else network.thin_axis
+    if network.thin_axis != "auto":
+        return network.thin_axis
+    # All configurations share one axis order, so any 3D one that was preprocessed can stand in.
+    others = (Preprocessed(data.plans, name, data.dataset_json) for name in data.plans["configurations"])
+    measurable = (each for each in (data, *others) if len(each.configuration["patch_size"]) == 3 and each.is_on_disk)
+    return fingerprint(next(measurable, data)).thin_axis
 
 
 def rewritten_plans(

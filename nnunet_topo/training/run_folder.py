@@ -9,9 +9,10 @@ from nnunet_topo.errors import InputError
 from nnunet_topo.experiment import Experiment, parse_experiment, storage
 from nnunet_topo.experiment.schedule import Weight
 from nnunet_topo.files import read_json
-from nnunet_topo.planning.dataset import Json, Preprocessed, configuration_of, nnunet_folder
+from nnunet_topo.planning.dataset import Json, Preprocessed, configuration_of
 from nnunet_topo.planning.rewriter import rewritten_configuration
 from nnunet_topo.training.network import REGIONS_KEY
+from nnunet_topo.workspace import nnunet_folder
 
 _SOURCE = "topo_source"  # the configuration as it came, before the trainer filled in what it left unsaid
 

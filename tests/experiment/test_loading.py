@@ -83,6 +83,7 @@ def test_the_packaged_weights_are_the_published_ones():
         ("loss:\n\tdice: 1", "line 2", "not tabs"),
         ("loss:\n  dice: 1\n  dice: 2", "line 3", "duplicate"),
         ("# épaisseur".encode("cp1252"), "", "Save it as UTF-8"),
+        ("loss:\u00a0\n  dice: 1", "line 2", "no-break space"),
         ("just words", "", "colon"),
     ],
 )

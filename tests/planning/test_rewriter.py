@@ -51,6 +51,13 @@ def test_the_user_can_name_the_thin_axis_or_none(lab):
         assert strides_of(lab, name)[1] == expected
 
 
+def test_a_configuration_that_was_not_preprocessed_borrows_the_thin_axis(lab):
+    coarse = {"inherits_from": "3d_fullres", "data_identifier": "absent"}
+    lab.use("sheets").edit_plans("nnUNetPlans", lambda configurations: configurations.update(coarse=coarse))
+    lab.plan(extends="dual_head")
+    assert strides_of(lab, configuration="coarse")[1] == [1, 2, 2]
+
+
 def test_a_coarse_axis_keeps_its_flat_kernels_and_is_not_pooled_early(lab):
     lab.use("anisotropic").plan(extends="dual_head", network={"thin_axis": "none"})
     source, new = (
