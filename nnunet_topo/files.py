@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from nnunet_topo.errors import InputError
@@ -23,6 +24,19 @@ def written_aside(path: Path) -> Iterator[Path]:
         aside.replace(path)
     finally:
         aside.unlink(missing_ok=True)
+
+
+@contextmanager
+def folder_written_aside(path: Path) -> Iterator[Path]:
+    """The same for a new folder. One that holds anything is never replaced."""
+    if path.exists() and (path.is_file() or any(path.iterdir())):
+        raise InputError(f"{path} exists already. Name a new folder, or move that one away.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".") as parent:
+        aside = Path(parent) / "new"
+        aside.mkdir()
+        yield aside
+        aside.replace(path)
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -28,10 +28,15 @@ def write_raw_dataset(
                 with written_aside(folder / (kind + suffix) / file) as aside:
                     tifffile.imwrite(aside, volume, photometric="minisblack", compression="zlib")
                 write_json(folder / (kind + suffix) / f"{name}.json", {"spacing": list(spacing)})
+    write_description(folder, len(training), labels, **dataset_keys)
+
+
+def write_description(folder: Path, cases: int, labels: Mapping[str, Any], **dataset_keys: Any) -> None:
+    """The `dataset.json` of single-channel TIFF volumes."""
     description = {
         "channel_names": {"0": "image"},
         "labels": dict(labels),
-        "numTraining": len(training),
+        "numTraining": cases,
         "file_ending": ".tif",
         "overwrite_image_reader_writer": "Tiff3DIO",
     }
