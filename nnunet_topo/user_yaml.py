@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
@@ -47,11 +47,16 @@ def validated(model: type[_Model], content: Any, source: str) -> _Model:
 def unknown_key(model: Any, location: tuple[int | str, ...], also_known: Sequence[str] = ()) -> str:
     *parents, key = location
     for parent in parents:
-        model = model.model_fields[parent].annotation
+        model = _model_in(model.model_fields[parent].annotation) if parent in model.model_fields else model
     for name, field in model.model_fields.items():
         if key in getattr(field.annotation, "model_fields", ()) and not parents:
             return f"Indent it under `{name}:`."
     return suggestion(str(key), [*model.model_fields, *also_known])
+
+
+def _model_in(annotation: Any) -> Any:
+    """The model of a field that may also be optional, or a mapping to such models."""
+    return next(each for each in (annotation, *get_args(annotation)) if hasattr(each, "model_fields"))
 
 
 def suggestion(word: str, choices: list[str]) -> str:

@@ -7,6 +7,7 @@ import pytest
 
 from nnunet_topo.experiment import load_experiment, packaged_names
 from nnunet_topo.experiment.record import Loss, Network, Refinement, Training
+from nnunet_topo.repair.recipe import Steps, read_recipe
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,7 +21,7 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path):
             exec(code, {})
         else:
             (tmp_path / "example.yaml").write_text(code)
-            load_experiment(tmp_path / "example.yaml")
+            (read_recipe if code.startswith("format:") else load_experiment)(tmp_path / "example.yaml")
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / file if file else page
         assert target.exists(), file
@@ -31,6 +32,7 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path):
 
 def test_every_term_key_and_packaged_experiment_is_documented():
     pages = {
+        "repair": [*Steps.model_fields],
         "losses": [*Loss.model_fields],
         "experiments": [*Network.model_fields, *Refinement.model_fields, *Training.model_fields, *packaged_names()],
     }

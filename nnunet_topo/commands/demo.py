@@ -1,4 +1,4 @@
-"""Make synthetic sheets, then preprocess, train and predict with the stock commands, and evaluate."""
+"""Make synthetic sheets, then preprocess, train and predict with the stock commands; repair, and report."""
 
 import re
 import shlex
@@ -64,8 +64,8 @@ def run(arguments: Namespace) -> None:
         return space.run(str(command[0]), *command[1:], on_line=show_epoch)
 
     announce(f"Making synthetic sheets in {dataset}")
-    training = {f"sheets_{seed}": scroll_sheets((48, 48, 48), seed) for seed in range(5)}
-    held_out = {f"sheets_{seed}": scroll_sheets((48, 48, 48), seed) for seed in range(5, 8)}
+    training = {f"sheets_{seed}": scroll_sheets((48, 48, 48), seed) for seed in range(10)}
+    held_out = {f"sheets_{seed}": scroll_sheets((48, 48, 48), seed) for seed in range(10, 13)}
     write_raw_dataset(dataset, training, held_out, SHEET_LABELS)
     (space.root / "demo.yaml").write_text(_EXPERIMENT)
 
@@ -73,8 +73,8 @@ def run(arguments: Namespace) -> None:
     model = ("-tr", "nnUNetTrainerTopo", "-p", "nnUNetPlans_demo", "-device", "cpu")
     step("nnUNetv2_plan_and_preprocess", "-d", 1, "-c", "3d_fullres", "-np", 1, "-npfp", 1)
     step("nnunet-topo", "plan", 1, "--experiment", "demo.yaml")
-    step("nnUNetv2_train", 1, "3d_fullres", 0, *model)
-    quick = ("--disable_tta", "-npp", 0, "-nps", 0)
+    step("nnUNetv2_train", 1, "3d_fullres", 0, *model, "--npz")
+    quick = ("--save_probabilities", "--disable_tta", "-npp", 0, "-nps", 0)
     step(
         "nnUNetv2_predict",
         "-i",
@@ -90,5 +90,11 @@ def run(arguments: Namespace) -> None:
         *model,
         *quick,
     )
-    print(step("nnunet-topo", "evaluate", "predictions", raw / "labelsTs", "--json", "scores.json", "--workers", 1))
-    announce(f"Done. The model, the predictions and scores.json are in {space.root}")
+    (run_folder,) = (space.results / _DATASET).glob("nnUNetTrainerTopo__nnUNetPlans_demo__*")
+    labels, serial = raw / "labelsTs", ("--workers", 1)  # starting workers would take longer than the work
+    step("nnunet-topo", "tune-repair", run_folder.relative_to(space.root), "-o", "recipe.yaml", *serial)
+    step("nnunet-topo", "repair", "predictions", "repaired", "--recipe", "recipe.yaml", *serial)
+    print(step("nnunet-topo", "compare", "predictions", "repaired", "--labels", labels, *serial))
+    outputs = ("--json", "scores.json", "--report", "report.html", "--images", raw / "imagesTs")
+    print(step("nnunet-topo", "evaluate", "repaired", labels, *outputs, *serial))
+    announce(f"Done. Open {space.root / 'report.html'}")

@@ -1,39 +1,35 @@
 """Score predictions against labels: two files or two folders."""
 
-import math
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from nnunet_topo.errors import InputError
-
-
-def _tolerance(text: str) -> float:
-    if not 0 <= float(text) < math.inf:
-        raise ArgumentTypeError("must be 0 or more")
-    return float(text)
-
-
-def _count(text: str) -> int:
-    if int(text) < 1:
-        raise ArgumentTypeError("must be 1 or more")
-    return int(text)
+from nnunet_topo.commands import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("predictions", type=Path, metavar="PREDICTIONS")
     add("labels", type=Path, metavar="LABELS")
-    add("--ignore-label", type=_count, metavar="N", help="label value to leave out (default: from dataset.json)")
+    options.add_ignore_label(parser)
     add("--dataset-json", type=Path, metavar="F", help="classes and regions (default: the one beside the files)")
     add("--json", type=Path, metavar="F", help="write every score, in the shape of nnU-Net's summary.json")
     add("--csv", type=Path, metavar="F", help="write a row for each case and class")
     add("--locations", type=Path, metavar="F", help="write a CSV row with a voxel for each missed or false feature")
+    add("--report", type=Path, metavar="F", help="write an HTML page with a picture of each error")
+    add("--images", type=Path, metavar="DIR", help="draw the report's pictures over these images")
+    add("--error-maps", type=Path, metavar="DIR", help="write each case's errors as a label map")
     add("--connectivity", choices=["full", "face"], default="full", help="of the foreground (default: %(default)s)")
     add("--delineation", action="store_true", help="add centre lines, paths, clDice and Rand in 3D too (slow)")
-    add("--tolerance", type=_tolerance, default=2.0, metavar="T", help="for centre lines, in voxels (default: 2)")
+    add(
+        "--tolerance",
+        type=options.not_negative,
+        default=2.0,
+        metavar="T",
+        help="for centre lines, in voxels (default: 2)",
+    )
     add("--physical", action="store_true", help="read --tolerance in the units of each case's spacing")
     add("--common-only", action="store_true", help="score the cases that both folders have, and list the others")
-    add("--workers", type=_count, metavar="N", help="cores to use (default: all, 8 at most)")
+    options.add_workers(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -42,39 +38,35 @@ def run(arguments: Namespace) -> None:
 
     pairs, not_scored = pair_cases(arguments.predictions, arguments.labels, arguments.common_only)
     scheme = find_scheme(arguments.predictions, arguments.labels, arguments.dataset_json, arguments.ignore_label)
-    masks = [path for pair in pairs for path in (pair.prediction, pair.label)]
-    inputs = [*masks, *(path.with_suffix(".json") for path in masks), *filter(None, [scheme.source])]
-    _check_outputs(list(filter(None, (arguments.json, arguments.csv, arguments.locations))), inputs)
+    maps = [arguments.error_maps / pair.label.name for pair in pairs] if arguments.error_maps else []
+    options.check_outputs(
+        [arguments.json, arguments.csv, arguments.locations, arguments.report, *maps],
+        [scheme.source, *(path for pair in pairs for path in (pair.prediction, pair.label))],
+    )
 
-    from nnunet_topo.evaluation.case import Settings
+    from nnunet_topo.evaluation.case import Settings, Showing
     from nnunet_topo.evaluation.summary import evaluate
     from nnunet_topo.files import write_csv, write_json
+    from nnunet_topo.report.html import PICTURES, write_report
     from nnunet_topo.report.progress import progress_bar
     from nnunet_topo.report.tables import print_summary
 
-    settings = Settings(
-        arguments.connectivity,
-        arguments.tolerance,
-        arguments.physical,
-        arguments.delineation,
-        locate=arguments.locations is not None,
-    )
+    settings = Settings(arguments.connectivity, arguments.tolerance, arguments.physical, arguments.delineation)
+    showing = None
+    if arguments.report or arguments.locations or arguments.error_maps:
+        pictures = max(PICTURES // len(pairs), 1) if arguments.report else 0
+        showing = Showing(pictures, arguments.images, arguments.error_maps)
     with progress_bar("Scoring", len(pairs)) as advance:
-        summary = evaluate(pairs, scheme, settings, not_scored=not_scored, workers=arguments.workers, on_case=advance)
+        summary = evaluate(
+            pairs, scheme, settings, showing=showing, not_scored=not_scored, workers=arguments.workers, on_case=advance
+        )
     print_summary(summary)
     if arguments.json:
         write_json(arguments.json, summary.as_json())
     if arguments.csv:
         write_csv(arguments.csv, summary.score_rows())
     if arguments.locations:
-        write_csv(arguments.locations, summary.location_rows(), ["case", "class", "kind", "dimension", "z", "y", "x"])
-
-
-def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
-    """Before the work, not after it."""
-    taken = {path.resolve() for path in inputs if path.exists()}
-    for path in outputs:
-        if path.is_dir() or path.resolve() in taken:
-            raise InputError(f"{path} is a folder, an input or another output. Name a file of its own.")
-        taken.add(path.resolve())
-        path.parent.mkdir(parents=True, exist_ok=True)
+        columns = ["case", "class", "defect", "kind", "dimension", "z", "y", "x"]
+        write_csv(arguments.locations, summary.location_rows(), columns)
+    if arguments.report:
+        write_report(summary, arguments.report)

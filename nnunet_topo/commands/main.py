@@ -4,10 +4,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from nnunet_topo.commands import demo, evaluate, inspect, plan
+from nnunet_topo.commands import compare, demo, evaluate, export, import_vesuvius, inspect, plan, repair, tune_repair
 from nnunet_topo.errors import InputError
 
-_COMMANDS = (demo, inspect, plan, evaluate)
+_COMMANDS = (demo, inspect, plan, evaluate, compare, tune_repair, repair, export, import_vesuvius)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -15,7 +15,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in _COMMANDS:
         summary = command.__doc__
-        subparser = subparsers.add_parser(command.__name__.rpartition(".")[2], help=summary, description=summary)
+        name = command.__name__.rpartition(".")[2].replace("_", "-")
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)
     arguments = parser.parse_args(argv)

@@ -35,6 +35,10 @@ class LabelScheme:
     source: Path | None = None
 
     @property
+    def has_regions(self) -> bool:
+        return any(len(structure.values) > 1 for structure in self.structures or ())
+
+    @property
     def declared(self) -> set[int]:
         return {0, *(value for structure in self.structures or () for value in structure.values)}
 

@@ -104,12 +104,12 @@ def _numpy(path: Path, check_size: SizeCheck) -> Stored:
     return Stored(np.array(values))
 
 
+ITK_FORMATS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
 READERS: dict[str, Callable[[Path, SizeCheck], Stored]] = {
     **dict.fromkeys((".png", ".bmp", ".gif", ".jpg", ".jpeg"), _picture),
     **dict.fromkeys((".tif", ".tiff"), _tiff),
     **dict.fromkeys((".nii", ".nii.gz"), _nifti),
-    **dict.fromkeys((".nrrd", ".nhdr"), partial(_itk, "NrrdImageIO")),
-    **dict.fromkeys((".mha", ".mhd"), partial(_itk, "MetaImageIO")),
+    **{ending: partial(_itk, name) for ending, name in ITK_FORMATS.items()},
     ".npy": _numpy,
 }
 

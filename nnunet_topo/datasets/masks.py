@@ -2,10 +2,11 @@
 
 import math
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from nnunet_topo.datasets.mask_formats import READERS, Stored, ending_of
 from nnunet_topo.errors import InputError
 from nnunet_topo.topology.matching import MAX_VOXELS
 
+_Result = TypeVar("_Result")
 _WHITE = (255, 65535)
 
 
@@ -24,17 +26,31 @@ class Mask:
     values: tuple[int, ...]
     spacing: tuple[float, ...] | None
     direction: np.ndarray | None
+    stored_shape: tuple[int, ...]
+    white: int | None
+    """The stored value that was read as 1, if that was white."""
 
 
 def read_mask(path: Path, declared: Collection[int] = ()) -> Mask:
     """Read a label map. White on black means 1, unless white is among the `declared` label values."""
+    return _read(path, lambda stored: _normalised(path, stored, declared))
+
+
+def read_image(path: Path) -> np.ndarray:
+    """Read intensities, with the axes of a mask. Colour becomes grey."""
+    return _read(
+        path, lambda stored: (stored.values[..., :3].mean(-1) if stored.has_channels else stored.values).squeeze()
+    )
+
+
+def _read(path: Path, convert: Callable[[Stored], _Result]) -> _Result:
     ending = ending_of(path)
     if ending is None:
         raise InputError(f"{path}: not a known mask format. Use one of {' '.join(READERS)}.")
     try:
         with _quiet():
             stored = READERS[ending](path, _check_size)
-        return _normalised(path, stored, declared)
+        return convert(stored)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (FileNotFoundError, PermissionError) as error:
@@ -69,7 +85,7 @@ def _normalised(path: Path, stored: Stored, declared: Collection[int]) -> Mask:
     spacing = (
         stored.spacing and tuple(float(step) for step, n in zip(stored.spacing[::-1], array.shape[::-1]) if n > 1)[::-1]
     )
-    array = array.squeeze()
+    stored_shape, white, array = array.shape, None, array.squeeze()
     if array.ndim not in (2, 3):
         raise InputError(f"its shape {stored.values.shape} is not that of one 2D or 3D label map.")
     if spacing and (len(spacing) != array.ndim or not all(0 < step < math.inf for step in spacing)):
@@ -77,16 +93,14 @@ def _normalised(path: Path, stored: Stored, declared: Collection[int]) -> Mask:
     labels = _integers(array)
     values = _distinct(labels)
     if values[-1] in _WHITE and values[-1] not in declared and set(values) <= {0, values[-1]}:
-        labels, values = (labels > 0).view(np.uint8), (*values[:-1], 1)
+        labels, values, white = (labels > 0).view(np.uint8), (*values[:-1], 1), values[-1]
     elif len(set(values) - set(declared)) > 8 and values[-1] > 127:
         raise InputError(
             f"it has many grey levels ({len(values)}), so it is not a label map. Threshold it first; "
             "if they are classes, list them in a dataset.json."
         )
-    direction = stored.direction
-    return Mask(
-        path, labels, values, spacing, None if direction is None else direction / np.linalg.norm(direction, axis=0)
-    )
+    direction = None if stored.direction is None else stored.direction / np.linalg.norm(stored.direction, axis=0)
+    return Mask(path, labels, values, spacing, direction, stored_shape, white)
 
 
 def _grey(pixels: np.ndarray) -> np.ndarray:

@@ -30,12 +30,12 @@ def scroll_sheets(shape: tuple[int, int, int], seed: int, thickness: float = 3.0
     plane = shape[1:]
     height = np.arange(shape[0], dtype=np.float32)[:, None, None]
     tilt = np.tensordot(rng.uniform(-0.25, 0.25, 2), np.indices(plane), 1)
-    middle = tilt + 2.5 * smooth_noise(plane, 9, rng)
-    middle -= middle.max() + thickness
+    course = tilt + min(plane) / 24 * smooth_noise(plane, 9, rng)
+    period = thickness + 5
     distance = np.full(shape, np.inf, np.float32)
-    while middle.min() < shape[0] + thickness:
+    for level in np.arange(-course.max() - period * rng.random(), shape[0] - course.min() + period, period):
+        middle = level + course + 1.5 * np.tanh(smooth_noise(plane, 8, rng))  # so gaps run from 2 to 8
         distance = np.minimum(distance, np.abs(height - middle))
-        middle = middle + thickness + np.maximum(5.5 + 2 * smooth_noise(plane, 8, rng), 2.5)
     label = (distance < thickness / 2).astype(np.uint8)
     image = render_ct(np.clip(thickness / 2 + 0.5 - distance, 0, 1), rng)
     corner = tuple(slice(n // 4) if rng.random() < 0.5 else slice(-(n // 4), None) for n in plane)

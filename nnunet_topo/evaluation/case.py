@@ -1,19 +1,19 @@
 """All scores of one prediction file against its label file."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
 from nnunet_topo.datasets.cases import Pair
 from nnunet_topo.datasets.label_scheme import LabelScheme, Structure
-from nnunet_topo.datasets.mask_formats import ending_of
-from nnunet_topo.datasets.masks import Mask, read_mask
-from nnunet_topo.errors import InputError
+from nnunet_topo.datasets.mask_writing import write_mask_like
+from nnunet_topo.datasets.probabilities import saved_probabilities
+from nnunet_topo.evaluation.defects import Defect, describe, image_of, mark_errors
+from nnunet_topo.evaluation.loading import load_case
 from nnunet_topo.metrics import competition_score
 from nnunet_topo.metrics.overlap import Scores, overlap_scores, probability_scores
-from nnunet_topo.topology import Matching, Unmatched, betti_matching
+from nnunet_topo.topology import Matching, betti_matching
 from nnunet_topo.topology.betti import Connectivity
 
 
@@ -25,7 +25,16 @@ class Settings:
     physical: bool = False
     delineation_in_3d: bool = False
     """Skeletons of volumes are slow, and mean little for sheets. 2D cases always get these scores."""
-    locate: bool = False
+
+
+@dataclass(frozen=True)
+class Showing:
+    """What to make of the unmatched features. Without this they are counted but not located."""
+
+    pictures: int = 0
+    """For each case."""
+    images: Path | None = None
+    error_maps: Path | None = None
 
 
 @dataclass
@@ -35,33 +44,41 @@ class CaseResult:
     spacing: tuple[float, ...]
     spacing_source: str
     scores: dict[Structure, Scores] = field(default_factory=dict)
-    unmatched: dict[Structure, tuple[Unmatched, ...]] = field(default_factory=dict)
+    defects: dict[Structure, list[Defect]] = field(default_factory=dict)
 
 
-def score_case(pair: Pair, scheme: LabelScheme, settings: Settings, threads: int = 1) -> CaseResult:
-    label = read_mask(pair.label, scheme.declared | {scheme.ignore_label or 0})
-    prediction = read_mask(pair.prediction, scheme.declared)
-    _check_alike(prediction, label)
+def score_case(
+    pair: Pair, scheme: LabelScheme, settings: Settings, showing: Showing | None = None, threads: int = 1
+) -> CaseResult:
+    case = load_case(pair, scheme)
+    shape, known = case.label.labels.shape, case.known
     spacing, source = next(
-        ((mask.spacing, name) for name, mask in (("label", label), ("prediction", prediction)) if mask.spacing),
-        ((1.0,) * label.labels.ndim, "default"),
+        (
+            (mask.spacing, name)
+            for name, mask in (("label", case.label), ("prediction", case.prediction))
+            if mask.spacing
+        ),
+        ((1.0,) * len(shape), "default"),
     )
-    result = CaseResult(pair, label.labels.ndim, spacing, source)
-    known = label.labels != scheme.ignore_label if scheme.ignore_label in label.values else None
-    structures = _structures(scheme, prediction, label)
-    probabilities = _saved_probabilities(pair.prediction, label.labels.shape, structures)
-    for structure in structures:
-        # As in the competition, a predicted ignore label is foreground, if there is just one kind of that.
-        stands_in = [scheme.ignore_label] if len(structures) == 1 and scheme.ignore_label in prediction.values else []
-        predicted = _is_one_of(prediction.labels, [*structure.values, *stands_in], known)
-        labelled = _is_one_of(label.labels, [*structure.values], known)
-        matching = betti_matching(predicted, labelled, settings.connectivity, locate=settings.locate)
-        scores = mask_scores(predicted, labelled, matching, known, spacing, settings, threads)
+    result = CaseResult(pair, len(shape), spacing, source)
+    channels = max((structure.channel + 1 for structure in case.structures), default=0)
+    probabilities = saved_probabilities(pair.prediction, shape, channels)
+    image = image_of(pair, showing.images, shape) if showing and showing.images else None
+    errors = np.zeros(shape, np.uint8)
+    for structure in case.structures:
+        predicted, labelled = case.masks(structure)
+        matching = betti_matching(predicted, labelled, settings.connectivity, locate=showing is not None)
+        result.scores[structure] = mask_scores(predicted, labelled, matching, known, spacing, settings, threads)
         if probabilities is not None:
             where = ... if known is None else known
-            scores |= probability_scores(probabilities[structure.channel][where], labelled[where])
-        result.scores[structure] = scores
-        result.unmatched[structure] = matching.unmatched or ()
+            result.scores[structure] |= probability_scores(probabilities[structure.channel][where], labelled[where])
+        if showing and matching.unmatched is not None:
+            pictures = showing.pictures // len(case.structures)
+            result.defects[structure] = describe(matching.unmatched, predicted, labelled, known, image, pictures)
+            if showing.error_maps:
+                mark_errors(errors, matching.unmatched, predicted, labelled)
+    if showing and showing.error_maps:
+        write_mask_like(replace(case.label, white=None), errors, showing.error_maps / pair.label.name)
     return result
 
 
@@ -105,53 +122,3 @@ def absent_scores(ndim: int, settings: Settings) -> Scores:
     """For a class that is in neither mask."""
     empty = np.zeros((2,) * ndim, bool)
     return mask_scores(empty, empty, betti_matching(empty, empty), None, (1.0,) * ndim, settings, threads=1)
-
-
-def _check_alike(prediction: Mask, label: Mask) -> None:
-    if prediction.labels.shape != label.labels.shape:
-        raise InputError(
-            f"The shapes differ: {prediction.path} is {prediction.labels.shape}, {label.path} is {label.labels.shape}."
-        )
-    if prediction.direction is None or label.direction is None:
-        return
-    if not np.allclose(prediction.direction, label.direction, atol=0.01):
-        raise InputError(f"{prediction.path} and {label.path} are differently oriented. Resample one onto the other.")
-
-
-def _structures(scheme: LabelScheme, prediction: Mask, label: Mask) -> tuple[Structure, ...]:
-    if scheme.structures is None:
-        values = sorted({*prediction.values, *label.values} - {0, scheme.ignore_label})
-        return tuple(map(Structure.of_value, values))
-    for mask in (prediction, label):
-        if unknown := sorted(set(mask.values) - scheme.declared - {scheme.ignore_label}):
-            raise InputError(
-                f"{mask.path} holds the values {unknown[:8]}, which {scheme.source} does not list. "
-                "Mend the mask, or name the right file with --dataset-json."
-            )
-    return scheme.structures
-
-
-def _is_one_of(labels: np.ndarray, values: list[int | None], known: np.ndarray | None) -> np.ndarray:
-    mask = labels == values[0]
-    for value in values[1:]:
-        mask |= labels == value
-    return mask if known is None else mask & known
-
-
-def _saved_probabilities(
-    prediction: Path, shape: tuple[int, ...], structures: tuple[Structure, ...]
-) -> np.ndarray | None:
-    """What `--save_probabilities` left beside the prediction: (channels, z, y, x), with z of length 1 in 2D."""
-    path = prediction.with_name(prediction.name[: -len(ending_of(prediction) or "")] + ".npz")
-    if not path.is_file():
-        return None
-    try:
-        with np.load(path) as file:
-            values = file["probabilities"]
-    except (KeyError, ValueError, EOFError, BadZipFile) as error:
-        raise InputError(f"{path}: not nnU-Net's saved probabilities, or damaged ({error}). Move it away.") from None
-    if values[0].squeeze().shape != shape or any(structure.channel >= len(values) for structure in structures):
-        raise InputError(f"{path}: probabilities of shape {values.shape} do not fit {prediction.name}. Move them away.")
-    if not (values.min() >= 0 and values.max() <= 1):
-        raise InputError(f"{path}: the probabilities hold NaN or values outside 0 to 1. Move them away.")
-    return values.reshape(len(values), *shape)

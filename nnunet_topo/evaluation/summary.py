@@ -6,15 +6,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from joblib import Parallel, delayed
-
-from nnunet_topo.cores import usable_cores
 from nnunet_topo.datasets.cases import Pair
 from nnunet_topo.datasets.label_scheme import LabelScheme, Structure
-from nnunet_topo.evaluation.case import CaseResult, Settings, absent_scores, score_case
+from nnunet_topo.evaluation.case import CaseResult, Settings, Showing, absent_scores, score_case
 from nnunet_topo.metrics.overlap import Scores
-
-_MOST_WORKERS = 8  # each holds a case in memory
+from nnunet_topo.parallel import in_parallel, worker_count
 
 
 @dataclass(frozen=True)
@@ -58,13 +54,18 @@ class Summary:
             for structure in self.structures
         ]
 
+    def by_case(self) -> list[Scores]:
+        """Each case's mean over the classes."""
+        return [_mean(case.scores.values()) for case in self.cases]
+
     def location_rows(self) -> list[dict[str, Any]]:
         return [
-            {"case": case.pair.name, "class": structure.name, "kind": feature.kind, "dimension": feature.dimension}
-            | dict(zip("xyz", feature.voxel[::-1]))
+            {"case": case.pair.name, "class": structure.name, "defect": defect.name}
+            | {"kind": defect.feature.kind, "dimension": defect.feature.dimension}
+            | dict(zip("xyz", defect.feature.voxel[::-1]))
             for case in self.cases
-            for structure, features in case.unmatched.items()
-            for feature in features
+            for structure, defects in case.defects.items()
+            for defect in defects
         ]
 
 
@@ -73,16 +74,15 @@ def evaluate(
     scheme: LabelScheme,
     settings: Settings,
     *,
+    showing: Showing | None = None,
     not_scored: Sequence[Path] = (),
     workers: int | None = None,
     on_case: Callable[[], None] = lambda: None,
 ) -> Summary:
     """Score cases side by side in `workers` processes; cores that this leaves idle work within each case."""
-    cores = workers or min(usable_cores(), _MOST_WORKERS)
-    processes = min(cores, len(pairs))
-    jobs = (delayed(score_case)(pair, scheme, settings, min(cores // processes, 4)) for pair in pairs)
+    threads = min(max(worker_count(workers) // len(pairs), 1), 4)
     cases = []
-    for case in Parallel(processes, return_as="generator")(jobs):
+    for case in in_parallel(score_case, [(pair, scheme, settings, showing, threads) for pair in pairs], workers):
         cases.append(case)
         on_case()
     seen = sorted({structure for case in cases for structure in case.scores}, key=lambda structure: structure.values)

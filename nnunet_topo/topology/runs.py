@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnunet_topo.topology.betti import Connectivity
 from nnunet_topo.topology.compiled import compiled
 
 
@@ -41,11 +42,18 @@ class Grid:
         last[:, -1] += runs[:, 1] - runs[:, 0] - 1
         return ((first == 0) | (last == np.array(self.shape) - 1)).any(1)
 
-    def components(self, runs: np.ndarray) -> np.ndarray:
-        """Number the fully (8 or 26) connected components from 0, and return each run's."""
+    def mask(self, runs: np.ndarray) -> np.ndarray:
+        """The inverse of `runs`."""
+        shape = (*self.shape[:-2], self.shape[-2] + 1, self.row)
+        lengths = np.diff(runs.ravel(), prepend=0, append=np.prod(shape))
+        return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(shape)[..., :-1, :-2].copy()
+
+    def components(self, runs: np.ndarray, connectivity: Connectivity = "full") -> np.ndarray:
+        """Number the connected components from 0, and return each run's."""
         parent = np.arange(len(runs), dtype=np.int32)
-        for shift in (self.row, self.plane - self.row, self.plane, self.plane + self.row):
-            _, upper, lower = overlaps(runs, runs, shift, 1)
+        diagonal = (self.plane - self.row, self.plane + self.row) if connectivity == "full" else ()
+        for shift in (self.row, self.plane, *diagonal):
+            _, upper, lower = overlaps(runs, runs, shift, int(connectivity == "full"))
             join(parent, upper, lower)
         return numbered(parent)
 

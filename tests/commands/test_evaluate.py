@@ -56,7 +56,9 @@ def test_a_pinhole_hides_from_dice_and_is_shown_with_its_place(evaluate, tmp_pat
     assert mean["score"] == pytest.approx(0.3 * mean["topo_score"] + 0.35 * (mean["surface_dice"] + mean["voi_score"]))
     shown = capsys.readouterr().out
     assert all(part in shown for part in ("competition score", "topology", "surface Dice", "VOI score"))
-    assert [list(row.values()) for row in rows(tmp_path / "where.csv")] == [["a", "1", "false", "1", "5", "9", "13"]]
+    assert [list(row.values()) for row in rows(tmp_path / "where.csv")] == [
+        ["a", "1", "hole", "false", "1", "5", "9", "13"]
+    ]
 
 
 def test_the_label_s_spacing_is_used_and_named(evaluate, tmp_path, capsys):

@@ -8,6 +8,8 @@ from nnunetv2.utilities.get_network_from_plans import get_network_from_plans
 
 from nnunet_topo.experiment import storage
 from nnunet_topo.files import read_json
+from nnunet_topo.repair.recipe import read_recipe
+from nnunet_topo.user_yaml import read_yaml
 
 FORMAT_1 = read_json(Path(__file__).with_name("format_1.json"))
 
@@ -28,3 +30,8 @@ def test_dual_head_checkpoints_keep_their_keys_and_shapes():
         network = get_network_from_plans(*FORMAT_1["architecture"].values(), 1, 2, allow_init=False)
     layout = sorted((key, tuple(weight.shape)) for key, weight in network.state_dict().items())
     assert hashlib.sha256(repr(layout).encode()).hexdigest()[:16] == "b7ee59342799e4bb"
+
+
+def test_a_format_1_recipe_opens_whole():
+    path = Path(__file__).with_name("recipe_format_1.yaml")
+    assert read_recipe(path).model_dump(exclude_none=True) == read_yaml(path)

@@ -1,0 +1,1 @@
+"""Post-processing steps, and choosing them on validation cases. Nothing here imports torch."""
