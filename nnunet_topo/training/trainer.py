@@ -25,6 +25,7 @@ from nnunet_topo.networks.refinement import Refinement
 from nnunet_topo.planning.dataset import Json, Preprocessed
 from nnunet_topo.training.epoch_log import EpochLog, TermMeans
 from nnunet_topo.training.final_validation import draw_distance, write_metrics
+from nnunet_topo.training.finite import check_images, check_weights
 from nnunet_topo.training.network import build_network
 from nnunet_topo.training.run_folder import Switch, plans_for_run, set_earlier_run_aside
 from nnunet_topo.training.topology_validation import TopologyValidation
@@ -144,12 +145,11 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         if not self.was_initialized:
             self.initialize()
         fold, run = Path(self.output_folder), Path(self.output_folder_base)
-        if (
-            self.local_rank == 0
-            and not self.current_epoch
-            and (kept := set_earlier_run_aside(fold, Path(self.log_file)))
-        ):
-            self.print_to_log_file(f"This fold was trained before. That model is kept in {kept}")
+        if self.local_rank == 0:
+            for torn in fold.glob(".*.checkpoint_*.pth"):  # left by a run that was killed while saving
+                torn.unlink()
+            if not self.current_epoch and (kept := set_earlier_run_aside(fold, Path(self.log_file))):
+                self.print_to_log_file(f"This fold was trained before. That model is kept in {kept}")
         self._seed()
         # nnU-Net rewrites plans.json in place, and all folds need that file. Let it write aside.
         with tempfile.TemporaryDirectory(dir=run, prefix=".") as aside:
@@ -169,10 +169,8 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         self._term_means = TermMeans()
 
     def train_step(self, batch: Json) -> Json:
-        if (
-            self._steps_since_start == 1 and self.experiment.refinement.passes > 1
-        ):  # the optimiser's state exists by now
-            self._rehearse_the_end(batch)
+        if self._steps_since_start == 1 and self.experiment.refinement.passes > 1:
+            self._rehearse_the_end(batch)  # only now does the optimiser's state take its memory
         self._steps_since_start += 1
         self._set_progress(self._step / (self.num_epochs * self.num_iterations_per_epoch))
         result = super().train_step(batch)
@@ -233,7 +231,7 @@ class nnUNetTrainerTopo(nnUNetTrainer):
     # Guards
 
     def save_checkpoint(self, filename: str) -> None:
-        self._check_weights()
+        check_weights(self.network)
         if self.local_rank != 0 or self.disable_checkpointing:
             super().save_checkpoint(filename)
             return
@@ -242,19 +240,6 @@ class nnUNetTrainerTopo(nnUNetTrainer):
 
     def _check_finite(self, result: Json, batch: Json) -> None:
         """A stray overflow in fp16 is skipped by the gradient scaler. Bad input and lost weights are not."""
-        if np.isfinite(result["loss"]):
-            return
-        cases = sorted({str(key) for key, image in zip(batch["keys"], batch["data"]) if not image.isfinite().all()})
-        if cases:
-            raise InputError(
-                f"The image of {', '.join(cases)} holds NaN or infinite values after preprocessing. "
-                "Mend the raw file, preprocess again and resume with --c. No checkpoint was harmed."
-            )
-        self._check_weights()
-
-    def _check_weights(self) -> None:
-        if not torch.stack([weight.isfinite().all() for weight in self.network.parameters()]).all():
-            raise FloatingPointError(
-                f"The weights became NaN or infinite in epoch {self.current_epoch} and were not saved. "
-                "Lower training.learning_rate or the largest loss weight."
-            )
+        if not np.isfinite(result["loss"]):
+            check_images(batch)
+            check_weights(self.network)

@@ -42,6 +42,7 @@ def test_a_run_killed_while_saving_resumes(lab):
     assert subprocess.run([sys.executable, "-c", KILLED_IN_THE_SECOND_SAVE], capture_output=True).returncode == 9
     assert checkpoint(lab.run_folder() / "fold_0/checkpoint_latest.pth")["current_epoch"] == 1
     fold = lab.train("--c")
+    assert not list(fold.glob(".*"))
     assert len(checkpoint(fold / "checkpoint_final.pth")["logging"]["train_losses"]) == 4
     assert [line.split(",")[0] for line in (fold / "topo_progress.csv").read_text().split()] == ["epoch", *"0123"]
 
