@@ -19,7 +19,7 @@ from nnunet_topo.datasets.synthetic import SHEET_LABELS, render_ct
 DATASET = "Dataset600_SimulatedSheets"
 TRAINING_CUBES = ("scroll1_02000_02000_02000", "skinner_layers_1")
 TEST_CUBE = "scroll1_02000_02256_02000"
-VALIDATION_CASE = "validation"
+_HELD_OUT = 60
 
 
 def _turn(material: np.ndarray) -> np.ndarray:
@@ -66,14 +66,22 @@ def geometry(instances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return ndimage.gaussian_filter(((turned > 0) & ~seams).astype(np.float32), 1.5), label
 
 
-def write_dataset(cubes: Path, folder: Path) -> None:
-    """Two whole cubes to train on, and the central 192³ of a third to test on."""
+def write_dataset(cubes: Path, folder: Path) -> dict[str, list[str]]:
+    """Return the fold. It trains on two cubes but for a slab of each, which gives the validation cases.
+
+    The test case is the central 192³ of a third cube.
+    """
     rng = np.random.default_rng(0)
     cases = {}
     for cube in (*TRAINING_CUBES, TEST_CUBE):
         material, label = geometry(tifffile.imread(cubes / f"{cube}_instances.tif"))
         cases[cube] = render_ct(material, rng, noise=0.25), label
     test = {TEST_CUBE: tuple(volume[(slice(32, 224),) * 3] for volume in cases.pop(TEST_CUBE))}
-    # nnU-Net needs a validation case. This one is a block of a training cube, and nothing is chosen on it.
-    cases[VALIDATION_CASE] = tuple(volume[(slice(96, 136),) * 3] for volume in cases[TRAINING_CUBES[0]])
-    write_raw_dataset(folder, cases, test, SHEET_LABELS)
+    training = {cube: tuple(volume[..., :-_HELD_OUT] for volume in case) for cube, case in cases.items()}
+    validation = {
+        f"{cube}_at_{z}": tuple(volume[z : z + 80, 88:168, -_HELD_OUT:] for volume in case)
+        for cube, case in cases.items()
+        for z in (48, 128)
+    }
+    write_raw_dataset(folder, training | validation, test, SHEET_LABELS)
+    return {"train": list(training), "val": list(validation)}

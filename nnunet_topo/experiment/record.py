@@ -46,6 +46,10 @@ class Topology(Term):
     element: Literal["anisotropic", "isotropic"] = "anisotropic"
 
 
+class Windowed(Term):
+    window: Annotated[int, AfterValidator(_odd), Field(le=15)] = 3
+
+
 class Bifurcation(Term):
     max_segments_per_line: PositiveInt = 12
     min_separation: int = Field(default=3, ge=1, le=15)
@@ -87,6 +91,8 @@ class Loss(Section):
     perceptual: Perceptual = Perceptual()
     medial_recall: Term = Term()
     worst_neighbour: Term = Term()
+    crossing: Windowed = Windowed()
+    stray: Windowed = Windowed()
 
     def terms(self) -> dict[str, Term]:
         """The terms that are on at some point of training."""

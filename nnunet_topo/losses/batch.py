@@ -9,10 +9,11 @@ from nnunetv2.utilities.ddp_allgather import AllGatherGrad
 from torch import Tensor
 from torch.nn import functional
 
-from nnunet_topo.losses.morphology import distance_to, spatial_axes
+from nnunet_topo.losses.morphology import dilate, distance_to, spatial_axes
 
 INSIDE_LIMIT = 8
 OUTSIDE_LIMIT = 10
+_FOREGROUND_FLOOR = 0.02
 
 _T = TypeVar("_T")
 
@@ -109,6 +110,10 @@ class Batch:
         """The mean of a map over its channels and the known voxels."""
         return x.sum() / (x.shape[1] * self.known_count)
 
+    def for_each_foreground_voxel(self, x: Tensor) -> Tensor:
+        """The sum of a map over the label's size, floored so that a patch with next to no label stays ordinary."""
+        return x.sum() / torch.maximum(self.inside_count, _FOREGROUND_FLOOR * self.known_count)
+
     @lazy_of_label
     def valid(self) -> Tensor:
         return self.known.float()
@@ -158,6 +163,13 @@ class Batch:
     def depth(self) -> Tensor:
         """Inside the label, the distance to known background. Ignored voxels and the border are no edge."""
         return distance_to(self.outside, INSIDE_LIMIT) * self.y
+
+    @lazy_of_label
+    def ridge(self) -> Tensor:
+        """Where `depth` is locally greatest: a line in a tube, a surface in a sheet."""
+        depth = (self.depth * 16).to(torch.uint8)
+        # Off the ridge some neighbour lies about a whole voxel deeper; allow three quarters of one.
+        return (dilate(depth) - depth < 12).to(torch.uint8) * self.inside
 
     @lazy_of_label
     def clearance(self) -> Tensor:

@@ -10,14 +10,10 @@ from nnunet_topo.experiment.record import Topology
 from nnunet_topo.losses.batch import Batch
 from nnunet_topo.losses.morphology import close, dilate, spatial_axes
 
-FOREGROUND_FLOOR = 0.02
-
 
 def emphasised(batch: Batch, emphasis: Tensor) -> Tensor:
     """The cross-entropy under `emphasis`, for each foreground voxel of the batch."""
-    return (emphasis * batch.cross_entropy).sum() / torch.maximum(
-        batch.inside_count, FOREGROUND_FLOOR * batch.known_count
-    )
+    return batch.for_each_foreground_voxel(emphasis * batch.cross_entropy)
 
 
 def _filled(x: Tensor, options: Topology) -> Tensor:

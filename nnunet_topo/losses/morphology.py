@@ -35,12 +35,20 @@ def _slide(x: Tensor, axis: int, size: int, combine: Callable[[Tensor, Tensor], 
     return x
 
 
-def dilate(x: Tensor) -> Tensor:
-    """The maximum over each 3×3(×3) window."""
-    x = functional.pad(x, (1, 1) * (x.ndim - 2))
-    for axis in spatial_axes(x):
-        x = _slide(x, axis, 3, torch.maximum)
+def dilate(x: Tensor, size: int = 3, axes: Sequence[int] | None = None) -> Tensor:
+    """The maximum over a centred box that has the odd length `size` on `axes`; by default on all."""
+    axes = axes or spatial_axes(x)
+    x = functional.pad(x, [size // 2 * (axis in axes) for axis in reversed(spatial_axes(x)) for _ in range(2)])
+    for axis in axes:
+        x = _slide(x, axis, size, torch.maximum)
     return x
+
+
+def count_along(mask: Tensor, axis: int, reach: int) -> Tensor:
+    """How many voxels of the 0/1 `mask` lie within `reach` along `axis`."""
+    padded = pad(mask, axis, reach, reach)
+    first, *rest = (padded.narrow(axis, start, mask.shape[axis]) for start in range(2 * reach + 1))
+    return sum(rest, first)
 
 
 def erode_along(x: Tensor, axis: int, size: int) -> Tensor:

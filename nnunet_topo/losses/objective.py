@@ -12,7 +12,7 @@ from nnunet_topo.errors import InputError
 from nnunet_topo.experiment import parse_loss
 from nnunet_topo.experiment.record import Loss
 from nnunet_topo.experiment.schedule import weight_at
-from nnunet_topo.losses import bifurcation, emphasis, overlap, regression, stock
+from nnunet_topo.losses import bifurcation, emphasis, overlap, regression, stock, weakest
 from nnunet_topo.losses.batch import Batch, Convention
 from nnunet_topo.losses.perceptual import PerceptualTerm
 from nnunet_topo.networks.output import NetworkOutput, as_output
@@ -61,7 +61,9 @@ class Objective(nn.Module):
             "surface": overlap.surface,
             "boundary": partial(overlap.boundary, options=self.terms.boundary),
             "medial_recall": overlap.medial_recall,
-            "worst_neighbour": stock.worst_neighbour,
+            "worst_neighbour": weakest.worst_neighbour,
+            "crossing": partial(weakest.crossing, options=self.terms.crossing),
+            "stray": partial(weakest.stray, options=self.terms.stray),
         }
         if "perceptual" in self.terms.terms():
             self._scalar_terms["perceptual"] = PerceptualTerm(self.terms.perceptual, allow_bf16=not full_precision)

@@ -1,6 +1,5 @@
 """Terms that compare the probabilities with the label directly. Each is 0 when perfect."""
 
-import torch
 from torch import Tensor
 
 from nnunet_topo.experiment.record import Boundary, Tversky
@@ -31,13 +30,7 @@ def boundary(batch: Batch, options: Boundary) -> Tensor:
 
 
 def medial_recall(batch: Batch) -> Tensor:
-    """One minus the recall of the label's thickened middle (after Skeleton Recall, arXiv:2404.03010).
-
-    The middle is the ridge of the distance to the background: a line in a tube, a surface in a sheet.
-    """
-    depth = (batch.depth * 16).to(torch.uint8)
-    # Off the ridge some neighbour lies about a whole voxel deeper; allow three quarters of one.
-    ridge = (dilate(depth) - depth < 12).to(torch.uint8) * batch.inside
-    middle = (dilate(ridge) * batch.inside).float()
+    """One minus the recall of the label's thickened ridge (after Skeleton Recall, arXiv:2404.03010)."""
+    middle = (dilate(batch.ridge) * batch.inside).float()
     hit, total = batch.pooled(batch.p * middle, middle)
     return ((total - hit) / total.clamp_min(1)).mean()

@@ -31,6 +31,8 @@ DETECTS = {
     "perceptual": EVERY,
     "medial_recall": ["hole", "break", "empty"],
     "worst_neighbour": EVERY,
+    "crossing": ["hole", "break", "empty"],
+    "stray": ["speck"],
 }
 terms = pytest.mark.parametrize("term", DETECTS)
 # VGG has no notion of unknown voxels; tests/losses/test_perceptual.py has what holds for it at their edge.
@@ -147,7 +149,11 @@ def test_a_sheet_does_not_end_where_the_label_is_ignored(term):
     labels[..., 20:] = 2
     _, gradient = evaluate(term, logits_of(sheets().roll(1, 0)), labels, ignore_label=2)
     profile = gradient[0, -1].sum(1)[:, :20]
-    if term == "worst_neighbour":  # ties send the gradient one voxel along, which piles it up at the last one
+    if term in (
+        "worst_neighbour",
+        "crossing",
+        "stray",
+    ):  # ties send the gradient one voxel along, which piles it up at the last one
         profile = profile[:, 1:-1]
     assert profile.abs().sum() > 0
     torch.testing.assert_close(profile, profile[:, 8:9].expand_as(profile), rtol=1e-4, atol=1e-9)

@@ -40,7 +40,7 @@ def test_inspect_reports_the_sheets_and_is_repeatable_and_cached(lab, capsys):
     assert inspect(lab) == found
     for file in folder.glob("*.*"):
         file.unlink()
-    assert inspect(lab) == found
+    assert inspect(lab, "-c", "3d_fullres") == found
 
 
 def test_thin_labels_are_seen_to_suffer(lab):

@@ -42,7 +42,8 @@ def test_thick_labels_are_trusted_and_padding_is_not(lab):
     trainer = lab.trainer("wide")
     trainer.on_train_start()
     batch = next(trainer.dataloader_val)
-    assert (batch["target"][-1].flatten(1).sum(1) == 20 * 24 * 24).all()
+    is_padding = batch["data"] == 0
+    assert is_padding.any() and torch.equal(batch["target"][-1], ~is_padding)
 
     logits = torch.zeros(2, 3, 32, 32, 32, requires_grad=True)
     trainer.objective.weights.update(dice=0, cross_entropy=0)

@@ -1,0 +1,180 @@
+"""Training runs through the stock commands, shared between processes and recorded as each one ends."""
+
+import fcntl
+import multiprocessing
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
+from statistics import mean, stdev
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from benchmarks.common import RESULTS, child_seconds
+from nnunet_topo.files import read_json, write_json
+from nnunet_topo.workspace import Workspace
+
+EPOCHS = 20
+Json = dict[str, Any]
+_FORK = multiprocessing.get_context("fork")
+
+
+class Bench(Workspace):
+    """Runs each command's entry point in a fork of this process, which spares importing torch each time."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(root, {"nnUNet_def_n_proc": "1"})
+        os.environ.update(self.variables)
+        for module in ("nnunet_topo.training.trainer", "nnunetv2.inference.predict_from_raw_data"):
+            import_module(module)
+
+    def run(self, command: str, *arguments: object, on_line: None = None) -> str:
+        with TemporaryFile("w+") as log:
+            process = _FORK.Process(target=_enter, args=([command, *map(str, arguments)], log))
+            process.start()
+            process.join()
+            log.seek(0)
+            output = log.read()
+        if process.exitcode:
+            raise ChildProcessError(f"{command} failed:\n{output[-3000:]}")
+        return output
+
+    @contextmanager
+    def claimed(self, job: str, wait: bool = True) -> Iterator[bool]:
+        with (self.root / f".{job.replace('/', '.')}.lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                yield False
+            else:
+                yield True
+
+
+def _enter(argv: list[str], log: IO[str]) -> None:
+    for stream in (1, 2):
+        os.dup2(log.fileno(), stream)
+    sys.argv = argv
+    multiprocessing.get_context = lambda method=None: _FORK
+    if argv[0] == "nnUNetv2_train":
+        os.environ["nnUNet_n_proc_DA"] = "0"  # noqa: SIM112
+    (entry,) = entry_points(group="console_scripts", name=argv[0])
+    sys.exit(entry.load()())
+
+
+class Ledger:
+    """`results/NAME.json`: an entry for each finished job. Delete one to have it measured again."""
+
+    def __init__(self, bench: Bench, name: str) -> None:
+        self.bench, self.name, self.file = bench, name, RESULTS / f"{name}.json"
+
+    def read(self) -> Json:
+        return read_json(self.file) if self.file.exists() else {}
+
+    def once(self, job: str, measure: Callable[[], Any], wait: bool = True) -> Any:
+        """The job's entry. Without `wait`, None if another process is at it."""
+        with self.bench.claimed(f"{self.name}/{job}", wait) as mine:
+            if mine and job not in self.read():
+                entry = measure()
+                print(job, entry, flush=True)
+                with self.bench.claimed(self.name):
+                    write_json(self.file, dict(sorted((self.read() | {job: entry}).items())))
+        return self.read().get(job)
+
+    def work_through(self, jobs: Mapping[str, Callable[[], Any]]) -> None:
+        for job, measure in jobs.items():
+            self.once(job, measure, wait=False)
+
+    def seeds(self, prefix: str) -> list[Json]:
+        return [entry for job, entry in self.read().items() if re.fullmatch(rf"{re.escape(prefix)}/\d+", job)]
+
+
+def spread(runs: Sequence[Json], key: str, digits: int = 3) -> str:
+    values = [run[key] for run in runs]
+    return f"{mean(values):.{digits}f}" + (f" ± {stdev(values):.{digits}f}" if len(values) > 1 else "")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A dataset, and the small network and patch that are trained on it."""
+
+    dataset: str
+    configuration: str
+    widths: Sequence[int]
+    patch: Sequence[int]
+    batch: int
+    source: str = "nnUNetResEncUNetMPlans"
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    experiment: Json = field(default_factory=dict)
+    trainer: str = "nnUNetTrainerTopo"
+
+
+class Run:
+    """Fold 0 of one arm."""
+
+    def __init__(self, bench: Bench, setting: Setting, arm: Arm, steps: int, seed: int, epochs: int = EPOCHS) -> None:
+        self.bench, self.setting, self.arm = bench, setting, arm
+        self.plans = f"{arm.name}_{steps}_{seed}"
+        self.budget = {"epochs": epochs, "iterations_per_epoch": steps // epochs, "seed": seed}
+        self.folder = bench.results / setting.dataset / f"{arm.trainer}__{self.plans}__{setting.configuration}"
+        self.labels = bench.raw / setting.dataset / "labelsTs"
+        self._model = ("-tr", arm.trainer, "-p", self.plans, "-device", "cpu")
+
+    def train(self) -> Json:
+        """Unless that is done. An interrupted run starts again, so that its time is whole."""
+        setting, cost = self.setting, self.folder / "cost.json"
+        if not cost.exists():
+            own = self.arm.experiment
+            sizes = {"patch_size": setting.patch, "batch_size": setting.batch, "validation_iterations": 1}
+            experiment = own | {
+                "network": {"widths": setting.widths} | own.get("network", {}),
+                "training": sizes | self.budget | own.get("training", {}),
+            }
+            file = self.bench.root / "experiments" / setting.dataset / f"{self.plans}.yaml"
+            write_json(file, experiment)  # JSON is YAML
+            options = ("-c", setting.configuration, "--from", setting.source, "--name", self.plans)
+            self.bench.run("nnunet-topo", "plan", setting.dataset, "--experiment", file, *options)
+            start = child_seconds()
+            log = self.bench.run("nnUNetv2_train", setting.dataset, setting.configuration, 0, *self._model, "--npz")
+            epochs = [float(seconds) for seconds in re.findall(r"Epoch time: ([\d.]+) s", log)]
+            write_json(
+                cost,
+                {
+                    "steps": self.budget["epochs"] * self.budget["iterations_per_epoch"],
+                    "core_minutes": (child_seconds() - start) / 60,
+                    "seconds_per_step": mean(epochs[1:]) / self.budget["iterations_per_epoch"],
+                },
+            )
+        return read_json(cost)
+
+    def predict(self, *options: object, name: str = "test") -> Path:
+        out, setting = self.folder / name, self.setting
+        if not out.with_suffix(".done").exists():
+            self.train()
+            images = self.bench.raw / setting.dataset / "imagesTs"
+            model = ("-d", setting.dataset, "-c", setting.configuration, "-f", 0, *self._model)
+            options = (*options, "--save_probabilities", "-npp", 0, "-nps", 0)
+            self.bench.run("nnUNetv2_predict", "-i", images, "-o", out, *model, *options)
+            out.with_suffix(".done").touch()
+        return out
+
+    def scores(self, predictions: Path, keys: Sequence[str], *options: object) -> Json:
+        summary = predictions.with_suffix(".scores.json")
+        self.bench.run("nnunet-topo", "evaluate", predictions, self.labels, *options, "--json", summary)
+        found = read_json(summary)["foreground_mean"]
+        return {key: found[key] for key in keys if key in found}
+
+
+def steps_within(seconds: float, ledger: Ledger, setting: Setting, arm: Arm) -> int:
+    """Turn a time budget into steps, by a short run that goes through the arm's whole schedule."""
+    timing = Run(ledger.bench, setting, arm, steps=60, seed=0, epochs=10)
+    job = f"{setting.dataset}/{arm.name}/seconds_per_step"
+    return round(seconds / EPOCHS / ledger.once(job, lambda: timing.train()["seconds_per_step"])) * EPOCHS
