@@ -10,12 +10,14 @@ import tifffile
 import torch
 from nnunetv2.run.run_training import get_trainer_from_args
 
-from benchmarks.common import RESULTS, SHARED, plan, run_parser, workspace
+from benchmarks.common import RESULTS, SHARED, run_parser
+from benchmarks.data import SHEETS, prepare
+from benchmarks.runs import Bench
 from benchmarks.sheet_data import DATASET, TRAINING_CUBES
 from nnunet_topo.files import read_json, write_json
 from nnunet_topo.workspace import Workspace
 
-SOURCE = "nnUNetResEncUNetMPlans"
+SOURCE = SHEETS.source
 
 
 def seconds(space: Workspace, *arguments: object, repeats: int = 2) -> float:
@@ -28,7 +30,7 @@ def seconds(space: Workspace, *arguments: object, repeats: int = 2) -> float:
 
 
 def many_volumes(space: Workspace, count: int) -> str:
-    """A preprocessed dataset of links to the two 256³ training cubes."""
+    """A preprocessed dataset of links to the two training cubes."""
     source, name = space.preprocessed / DATASET, "Dataset601_Many"
     shutil.rmtree(space.preprocessed / name, ignore_errors=True)
     plans = read_json(source / f"{SOURCE}.json")
@@ -53,7 +55,8 @@ def topology_share(space: Workspace) -> float:
         "patch_size": [40] * 3,
         "batch_size": 2,
     }
-    plan(space, DATASET, "3d_fullres", "overhead", {"network": {"widths": [8, 16, 32, 64]}, "training": budget}, SOURCE)
+    write_json(space.root / "overhead.yaml", {"network": {"widths": SHEETS.widths}, "training": budget})
+    space.run("nnunet-topo", "plan", DATASET, "--experiment", "overhead.yaml", "--from", SOURCE, "--name", "overhead")
     os.environ.update(space.variables, nnUNet_n_proc_DA="0")
     trainer = get_trainer_from_args(
         DATASET, "3d_fullres", 0, "nnUNetTrainerTopo", "overhead", device=torch.device("cpu")
@@ -78,8 +81,9 @@ def topology_share(space: Workspace) -> float:
 
 
 def main() -> None:
-    arguments = run_parser(f"{__doc__} Run benchmarks.sheets first, for its dataset.").parse_args()
-    space = workspace(arguments.work)
+    arguments = run_parser(__doc__).parse_args()
+    prepare(Bench(arguments.work), arguments.data, SHEETS)
+    space = Workspace(arguments.work)  # a process for each command, as a user has
     with np.load(SHARED / "score/golden/large_320_sheets.npz") as case:
         for name in ("prediction", "label"):
             tifffile.imwrite(space.root / f"{name}.tif", case[name], compression="zlib")

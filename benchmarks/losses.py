@@ -1,22 +1,21 @@
-"""The loss terms on one CPU thread: `topology` beside pooling, and `auto` within a training step."""
+"""The loss terms on one CPU thread: `topology` beside pooling, the sheet objective beside clDice, each alone."""
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
-from dynamic_network_architectures.architectures.unet import PlainConvUNet
-from nnunetv2.training.loss.compound_losses import DC_and_CE_loss
-from nnunetv2.training.loss.deep_supervision import DeepSupervisionWrapper
-from nnunetv2.training.loss.dice import MemoryEfficientSoftDiceLoss
-from torch import Tensor, nn
+from monai.losses import SoftclDiceLoss
+from torch import Tensor
 from torch.nn import functional
 
 from benchmarks.common import RESULTS, best_seconds
 from nnunet_topo.datasets.synthetic import scroll_sheets
-from nnunet_topo.experiment import load_experiment
+from nnunet_topo.experiment import parse_experiment
+from nnunet_topo.experiment.record import Loss
 from nnunet_topo.files import write_json
 from nnunet_topo.losses import Objective
-from nnunet_topo.networks import cpu
-
-PATCH = (56, 56, 72)  # what nnU-Net plans for Dataset502, with the network in `planned_network`
+from nnunet_topo.networks.output import NetworkOutput
 
 
 def labels_of(shape: tuple[int, int, int], samples: int) -> Tensor:
@@ -48,44 +47,46 @@ def topology_seconds(element: str) -> dict[str, float]:
     return {"ours": ours, "max_pool3d": pooled, "ratio": pooled / ours}
 
 
-def planned_network() -> nn.Module:
-    return PlainConvUNet(
-        *(1, 4, [32, 64, 128, 256], nn.Conv3d, 3, [1, 2, 2, 2], 2, 2, 2, True, nn.InstanceNorm3d, {"affine": True}),
-        nonlin=nn.LeakyReLU,
-        nonlin_kwargs={"inplace": True},
-        deep_supervision=True,
-    )
+def cost(loss: Callable[[Tensor], Tensor], shape: tuple[int, ...], repeats: int) -> dict[str, float]:
+    """Seconds for forward and backward, and the MiB that forward keeps for backward."""
+    logits, kept = torch.randn(1, 2, *shape, requires_grad=True), {}
+
+    def keep(x: Tensor) -> Tensor:
+        kept[x.untyped_storage().data_ptr()] = x.untyped_storage().nbytes()
+        return x
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda x: x):
+        loss(logits)
+    return {"seconds": best_seconds(lambda: loss(logits).backward(), repeats), "kept_mib": sum(kept.values()) / 2**20}
 
 
-def step_seconds() -> dict[str, float]:
-    """The network and the losses are timed apart, since a step's noise would hide the difference."""
-    images, labels, network = torch.randn(2, 1, *PATCH), labels_of(PATCH, 2), planned_network()
+def beside_cldice() -> dict[str, dict[str, float]]:
+    labels = labels_of((96, 96, 96), 1)
+    experiment = parse_experiment({"extends": "topology_preserving", "loss": {"bifurcation": 0.1}}, "benchmark")
+    objective, cldice = Objective(experiment.loss), SoftclDiceLoss(3, softmax=True, to_onehot_y=True)
+    return {
+        "topology_preserving with bifurcation": cost(lambda x: objective(x, labels), (96, 96, 96), 5),
+        "MONAI's clDice": cost(lambda x: cldice(x, labels), (96, 96, 96), 1),
+    }
 
-    def step() -> None:
-        sum(output.mean() for output in network(images)).backward()
 
-    seconds = {"network, as nnU-Net runs it": best_seconds(step, 1)}
-    cpu.accelerate(network, bf16=cpu.has_bf16())
-    seconds["network"] = best_seconds(step, 2)
-    outputs = [output.detach().requires_grad_() for output in network(images)]
-    targets = [functional.interpolate(labels.float(), output.shape[2:], mode="nearest-exact") for output in outputs]
-    one_scale = DC_and_CE_loss({"do_bg": False, "ddp": False}, {}, dice_class=MemoryEfficientSoftDiceLoss)
-    stock = DeepSupervisionWrapper(one_scale, [2 / 3, 1 / 3, 0])
-    seconds["nnU-Net's loss"] = best_seconds(lambda: stock(outputs, targets).backward())
-    for name in ("auto", "topology_preserving"):
-        objective, trusted = Objective(load_experiment(name).loss), torch.ones_like(labels, dtype=torch.bool)
-        seconds[name] = best_seconds(
-            lambda objective=objective, trusted=trusted: objective(outputs, labels, trusted).backward()
-        )
-    return seconds | {"share of auto": seconds["auto"] / seconds["network"], "bf16": cpu.has_bf16()}
+def by_term() -> dict[str, list[float]]:
+    """Each term alone, in nanoseconds a voxel, on a patch and on one with ten times the voxels."""
+    results: dict[str, list[float]] = {}
+    for shape in ((64, 64, 64), (128, 144, 144)):
+        labels, logits = labels_of(shape, 1), torch.randn(1, 2, *shape, requires_grad=True)
+        output = NetworkOutput(logits, distance=logits[:, 1:])
+        for name in sorted(Loss.model_fields.keys() - {"perceptual"}):
+            step = partial(lambda *inputs, term: term(*inputs).backward(), output, labels, term=Objective({name: 1}))
+            results.setdefault(name, []).append(round(best_seconds(step, 2) / labels.numel() * 1e9, 1))
+    return results
 
 
 def main() -> None:
     torch.set_num_threads(1)
     results = {f"topology, {element}": topology_seconds(element) for element in ("anisotropic", "isotropic")}
-    results["step"] = step_seconds()
-    for name, figures in results.items():
-        print(name, {key: round(value, 3) for key, value in figures.items()})
+    results |= {"beside clDice": beside_cldice(), "ns a voxel, at one and ten times the size": by_term()}
+    print(results)
     write_json(RESULTS / "losses.json", results)
 
 

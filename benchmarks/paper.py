@@ -34,7 +34,7 @@ ARMS = {arm.name: arm for arm in MAIN + BY_LAYER}
 
 
 def measure(bench: Bench, data: Path, dataset: str, arm: Arm, seed: int, passes: int | None) -> Json:
-    setting = Setting(dataset, "2d", [16, 32, 64, 128], [64, 64], 4, "nnUNetPlans")
+    setting = Setting(dataset, "2d", [16, 32, 64, 128], [64, 64], 2, "nnUNetPlans")
     prepare(bench, data, setting)
     # Train on all training images, as the paper does. One doubles as nnU-Net's validation case.
     cases = sorted(file.stem for file in (data / dataset / "labelsTr").iterdir())

@@ -1,4 +1,4 @@
-"""Repair, tuned on some cases and measured on others; what it does to touching sheets; and its speed."""
+"""Repair of published predictions; what it does to touching sheets; and its speed."""
 
 import shutil
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from benchmarks.common import RESULTS, SHARED, best_seconds, run_parser, workspace
+from benchmarks.common import RESULTS, SHARED, best_seconds, run_parser
+from benchmarks.runs import Bench
 from nnunet_topo.datasets.mask_formats import ending_of
 from nnunet_topo.datasets.masks import read_image
 from nnunet_topo.files import read_json, write_json
@@ -16,7 +17,6 @@ from nnunet_topo.repair.recipe import Steps, read_recipe, run_step
 from nnunet_topo.topology.betti import pieces
 from nnunet_topo.workspace import Workspace
 
-RUNS = {"Dataset504_Isbi2012EM": "2d", "Dataset502_FibsemMembranes3D": "3d_fullres"}
 PUBLISHED = {
     "Dataset501_ScrollSlices2D": "501_model_probability",
     "Dataset502_FibsemMembranes3D": "502_model_probability",
@@ -85,12 +85,8 @@ def speed() -> dict[str, float]:
 
 
 def main() -> None:
-    arguments = run_parser(f"{__doc__} Run benchmarks.real_data first, for its models.").parse_args()
-    space, data, results = workspace(arguments.work), arguments.data, {}
-    for dataset, configuration in RUNS.items():
-        run = space.results / dataset / f"nnUNetTrainerTopo__auto__{configuration}"
-        predictions = space.root / "predictions" / dataset / "auto"
-        results[f"{dataset}, auto"] = before_and_after(space, (run,), predictions, data / dataset / "labelsTs")
+    arguments = run_parser(__doc__).parse_args()
+    space, data, results = Bench(arguments.work), arguments.data, {}
     for dataset, folder in PUBLISHED.items():
         labels = [data / dataset / name for name in ("labelsTr", "labelsTs")]
         training, test = (converted(data / "extras" / folder, each, space.root / folder / each.name) for each in labels)

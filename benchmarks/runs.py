@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -142,14 +143,16 @@ class Run:
             write_json(file, experiment)  # JSON is YAML
             options = ("-c", setting.configuration, "--from", setting.source, "--name", self.plans)
             self.bench.run("nnunet-topo", "plan", setting.dataset, "--experiment", file, *options)
-            start = child_seconds()
+            start, wall_start = child_seconds(), time.monotonic()
             log = self.bench.run("nnUNetv2_train", setting.dataset, setting.configuration, 0, *self._model, "--npz")
-            epochs = [float(seconds) for seconds in re.findall(r"Epoch time: ([\d.]+) s", log)]
+            spent = child_seconds() - start
+            own_share = min(spent / (time.monotonic() - wall_start), 1)  # nnU-Net logs wall time
+            epochs = [own_share * float(seconds) for seconds in re.findall(r"Epoch time: ([\d.]+) s", log)]
             write_json(
                 cost,
                 {
                     "steps": self.budget["epochs"] * self.budget["iterations_per_epoch"],
-                    "core_minutes": (child_seconds() - start) / 60,
+                    "core_minutes": spent / 60,
                     "seconds_per_step": mean(epochs[1:]) / self.budget["iterations_per_epoch"],
                 },
             )
@@ -173,8 +176,9 @@ class Run:
         return {key: found[key] for key in keys if key in found}
 
 
-def steps_within(seconds: float, ledger: Ledger, setting: Setting, arm: Arm) -> int:
+def steps_within(seconds: float, bench: Bench, setting: Setting, arm: Arm) -> int:
     """Turn a time budget into steps, by a short run that goes through the arm's whole schedule."""
-    timing = Run(ledger.bench, setting, arm, steps=60, seed=0, epochs=10)
-    job = f"{setting.dataset}/{arm.name}/seconds_per_step"
-    return round(seconds / EPOCHS / ledger.once(job, lambda: timing.train()["seconds_per_step"])) * EPOCHS
+    timing = Run(bench, setting, arm, steps=60, seed=0, epochs=10)
+    ledger = Ledger(bench, "seconds_per_step")
+    each = ledger.once(f"{setting.dataset}/{arm.name}", lambda: timing.train()["seconds_per_step"])
+    return round(seconds / EPOCHS / each) * EPOCHS

@@ -21,7 +21,7 @@ KEYS = ("score", "topo_score", "surface_dice", "voi_score", "Dice", "betti_misse
 
 
 def measure(ledger: Ledger, arm: Arm, seed: int) -> Json:
-    run = Run(ledger.bench, SHEETS, arm, steps_within(SECONDS, ledger, SHEETS, arm), seed)
+    run = Run(ledger.bench, SHEETS, arm, steps_within(SECONDS, ledger.bench, SHEETS, arm), seed)
     return run.train() | run.scores(run.predict(*PREDICT_OPTIONS), KEYS)
 
 

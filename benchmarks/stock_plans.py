@@ -1,25 +1,57 @@
-"""The plain command on Dataset502's untouched stock plans, as far as its first checkpoint, and a prediction from it."""
+"""The plain command on Dataset502's untouched stock plans, as far as its first checkpoint.
 
-from benchmarks.common import RESULTS, child_seconds, run_parser, workspace
-from nnunet_topo.files import read_json, write_json
+That checkpoint predicts the test cases, and so does its export, which runs as nnU-Net's own network.
+"""
 
-DATASET = "Dataset502_FibsemMembranes3D"
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from benchmarks.common import child_seconds, run_parser
+from benchmarks.data import MEMBRANES, prepare
+from benchmarks.runs import Bench, Json, Ledger
+from nnunet_topo.files import read_json
+
+DATASET = MEMBRANES.dataset
 
 
-def main() -> None:
-    space = workspace(run_parser(f"{__doc__} Run benchmarks.real_data first, which preprocesses.").parse_args().work)
+def train(bench: Bench) -> Json:
     start = child_seconds()
-    with space.start("nnUNetv2_train", 502, "3d_fullres", 0, "-tr", "nnUNetTrainerTopo") as training:
+    with bench.start("nnUNetv2_train", 502, "3d_fullres", 0, "-tr", "nnUNetTrainerTopo") as training:
         if not any("Epoch 1" in line for line in training.stdout):
             raise SystemExit("Training stopped within its first epoch; see its log.")
         training.kill()
-    minutes = (child_seconds() - start) / 60
-    out, raw = space.root / "predictions" / DATASET / "stock_plans", space.raw / DATASET
-    model = ("-d", 502, "-c", "3d_fullres", "-f", 0, "-tr", "nnUNetTrainerTopo", "-chk", "checkpoint_best.pth")
-    space.run("nnUNetv2_predict", "-i", raw / "imagesTs", "-o", out, *model, "-device", "cpu", "--disable_tta")
-    print(space.run("nnunet-topo", "evaluate", out, raw / "labelsTs", "--json", out / "scores.json"))
-    dice = read_json(out / "scores.json")["foreground_mean"]["Dice"]
-    write_json(RESULTS / "stock_plans.json", {"core_minutes": minutes, "Dice": dice})
+    return {"core_minutes": (child_seconds() - start) / 60}
+
+
+def predict(bench: Bench, model: Path, out: Path) -> Json:
+    start, raw = child_seconds(), bench.raw / DATASET
+    options = ("-f", 0, "-chk", "checkpoint_best.pth", "-device", "cpu", "--disable_tta", "-npp", 1, "-nps", 1)
+    bench.run("nnUNetv2_predict_from_modelfolder", "-i", raw / "imagesTs", "-o", out, "-m", model, *options)
+    seconds = child_seconds() - start
+    bench.run("nnunet-topo", "evaluate", out, raw / "labelsTs", "--json", out.with_suffix(".json"))
+    return {"seconds": seconds, "Dice": read_json(out.with_suffix(".json"))["foreground_mean"]["Dice"]}
+
+
+def compare(bench: Bench) -> Json:
+    run = bench.results / DATASET / "nnUNetTrainerTopo__nnUNetPlans__3d_fullres"
+    models = {"ours": run, "exported": bench.root / "exported_model"}
+    if not models["exported"].exists():
+        bench.run("nnunet-topo", "export", run, models["exported"])
+    results = {name: predict(bench, model, bench.root / name) for name, model in models.items()}
+    ours, exported = (np.stack([*map(tifffile.imread, sorted((bench.root / name).glob("*.tif")))]) for name in models)
+    return results | {"share_changed": float((ours != exported).mean())}
+
+
+def main() -> None:
+    arguments = run_parser(__doc__).parse_args()
+    ledger = Ledger(Bench(arguments.work / "stock_plans"), "stock_plans")
+    prepare(ledger.bench, arguments.data, replace(MEMBRANES, source="nnUNetPlans"))
+    ledger.once("training", partial(train, ledger.bench))
+    ledger.once("prediction", partial(compare, ledger.bench))
 
 
 if __name__ == "__main__":

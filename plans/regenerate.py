@@ -8,6 +8,7 @@ import os
 import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,8 +43,8 @@ def regenerate(out: Path) -> None:
         }
         write_json(folder / "dataset_fingerprint.json", fingerprint)
         nnUNetPlannerResEncM(DATASET).plan_experiment()
-        experiment = load_experiment(HERE / "dual_head_axis0.yaml")
-        write_plans(folder / f"{BASELINE}.json", experiment, f"{BASELINE}_dual_head", ["3d_fullres"])
+        load = partial(load_experiment, HERE / "dual_head_axis0.yaml")
+        write_plans(folder / f"{BASELINE}.json", load, f"{BASELINE}_dual_head", ["3d_fullres"])
         for file in folder.glob(f"{BASELINE}*.json"):
             shutil.copy(file, out)
 

@@ -13,8 +13,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from nnunet_topo.experiment import load_experiment
-    from nnunet_topo.experiment.schedule import describe_weight
     from nnunet_topo.files import read_json, write_json
+    from nnunet_topo.planning.auto import Auto
     from nnunet_topo.planning.dataset import Preprocessed, find_plans
     from nnunet_topo.planning.fingerprint import fingerprint
     from nnunet_topo.planning.geometry import TINY
@@ -34,6 +34,7 @@ def run(arguments: Namespace) -> None:
         axis = f"{found.thin_axis} (axis {plans['transpose_forward'][found.thin_axis]} of the files)"
     lines = {
         "thickness": voxels(found.thickness),
+        "extent": "none seen" if found.extent is None else f"{found.extent:.0f} (about 4 for a ball)",
         "gap between structures": voxels(found.gap),
         "foreground share": f"{found.foreground_share:.1%}",
         "normals by axis": " / ".join(f"{share:.0%}" for share in found.normal_share),
@@ -48,8 +49,9 @@ def run(arguments: Namespace) -> None:
     print(f"{'Damage to the topology':<28}{'crops changed':>13}{'Betti change a feature':>25}")
     for title, damage in damages.items():
         print(f"  {title:<26}{damage.crops_changed:>13.0%}{damage.betti_change:>25.2f}")
-    print("auto trains these terms, the same for every dataset:")
-    for name, term in load_experiment("auto").loss.terms().items():
-        print(f"  {name:<26}{describe_weight(term.weight)}")
+    auto = Auto(data)
+    terms = load_experiment("auto", auto).loss.describe()
+    print("What auto chooses", *auto.reasons, sep="\n  ")
+    print("Its weights", *terms, sep="\n  ")
     if arguments.json:
         write_json(arguments.json, found.model_dump())

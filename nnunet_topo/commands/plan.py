@@ -2,6 +2,7 @@
 
 import re
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,28 +25,30 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from nnunet_topo.experiment import load_experiment
+    from nnunet_topo.experiment import load_experiment, storage
 
-    experiment = load_experiment(arguments.experiment)  # before torch, so that a bad file is reported at once
+    load = partial(load_experiment, arguments.experiment)
+    load()  # before torch, so that a bad file is reported at once
 
-    from nnunet_topo.experiment.schedule import describe_weight
     from nnunet_topo.files import read_json
+    from nnunet_topo.planning.auto import REASONS_KEY
     from nnunet_topo.planning.dataset import configuration_of, find_plans
     from nnunet_topo.planning.rewriter import write_plans
 
     source_path = find_plans(arguments.dataset, arguments.source)
     default_name = re.sub(r"[\W_]+", "_", f"{source_path.stem}_{Path(arguments.experiment).stem}").strip("_")
     name = (arguments.name or default_name).removesuffix(".json")
-    plans = write_plans(source_path, experiment, name, arguments.configurations)
+    plans = write_plans(source_path, load, name, arguments.configurations)
 
     print(f"Wrote {source_path.with_name(name + '.json')}")
-    for term_name, term in experiment.loss.terms().items():
-        print(f"  {term_name}: {describe_weight(term.weight)}")
     source = read_json(source_path)
     for configuration, rewritten in plans["configurations"].items():
         before, after = _outline(configuration_of(source, configuration)), _outline(rewritten)
         changes = [f"  {key}: {before[key]} -> {after[key]}" for key in after if before[key] != after[key]]
         print(f"{configuration}:", *(changes or ["  network, patch and batch as planned"]), sep="\n")
+        experiment = storage.from_configuration(rewritten, name)
+        for line in (*(f"auto: {reason}" for reason in rewritten[REASONS_KEY]), *experiment.loss.describe()):
+            print(f"  {line}")
         if experiment.network.architecture == "dual_head":
             spared = [str(axis) for axis, stride in enumerate(after["strides"][1]) if stride == 1]
             print(f"  spared at stage 1: {'axis ' + ', '.join(spared) if spared else 'no axis'}")

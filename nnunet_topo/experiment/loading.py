@@ -1,6 +1,6 @@
 """From a name, a YAML file or a mapping to a validated experiment."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +15,19 @@ def packaged_names() -> list[str]:
     return sorted(path.stem for path in _PACKAGED.glob("*.yaml"))
 
 
-def load_experiment(name_or_path: str | Path) -> Experiment:
+Rules = Callable[[], Mapping[str, Any]]
+"""Gives the keys that a dataset's labels change in the packaged `auto`. Called only if an experiment reaches that."""
+
+
+def load_experiment(name_or_path: str | Path, rules: Rules = dict) -> Experiment:
     """Load a packaged experiment or a YAML file. A file extends `auto` unless it names another."""
     path = _locate(str(name_or_path), Path(), "experiment")
-    return validated(Experiment, _inherited(read_yaml(path), str(path), path.parent, (path.resolve(),)), str(path))
+    return validated(Experiment, _from_file(path, (), rules), str(path))
 
 
-def parse_experiment(content: Any, source: str) -> Experiment:
+def parse_experiment(content: Any, source: str, rules: Rules = dict) -> Experiment:
     """Validate what a YAML file would hold. `source` names it in messages."""
-    return validated(Experiment, _inherited(content, source, Path(), ()), source)
+    return validated(Experiment, _inherited(content, source, Path(), (), rules), source)
 
 
 def parse_loss(terms: Mapping[str, Any]) -> Loss:
@@ -40,7 +44,13 @@ def _locate(name: str, folder: Path, source: str) -> Path:
     return path
 
 
-def _inherited(content: Any, source: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
+def _from_file(path: Path, chain: tuple[Path, ...], rules: Rules) -> dict[str, Any]:
+    if path == _PACKAGED / "auto.yaml" and (changes := rules()):
+        return _inherited(changes, "the rules of auto", path.parent, chain, dict)
+    return _inherited(read_yaml(path), str(path), path.parent, (*chain, path.resolve()), rules)
+
+
+def _inherited(content: Any, source: str, folder: Path, chain: tuple[Path, ...], rules: Rules) -> dict[str, Any]:
     """Merge `content` over everything it extends. `chain` holds the files already on the way."""
     if not isinstance(content, Mapping):
         raise InputError(f"{source}: expected keys such as `loss:` and `training:`, each followed by a colon.")
@@ -51,7 +61,7 @@ def _inherited(content: Any, source: str, folder: Path, chain: tuple[Path, ...])
         path = _locate(str(parent), folder, f"{source}: extends")
         if path.resolve() in chain:
             raise InputError(f"{source}: extends: '{parent}' leads back here. Extend a packaged experiment instead.")
-        merged = _inherited(read_yaml(path), str(path), path.parent, (*chain, path.resolve()))
+        merged = _from_file(path, chain, rules)
     for name, section in own.items():
         if name not in Experiment.model_fields:
             raise InputError(f"{source}: {name}: unknown key. {unknown_key(Experiment, (name,), ['extends'])}")

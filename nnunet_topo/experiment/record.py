@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
-from nnunet_topo.experiment.schedule import Weight, is_ever_on
+from nnunet_topo.experiment.schedule import Weight, describe_weight, is_ever_on
 
 FORMAT = 1
 _VGG_BLOCKS = {"vgg19": (2, 2, 4, 4, 4), "vgg16": (2, 2, 3, 3, 3)}  # convolutions in each block
@@ -97,6 +97,9 @@ class Loss(Section):
     def terms(self) -> dict[str, Term]:
         """The terms that are on at some point of training."""
         return {name: term for name, term in self if is_ever_on(term.weight)}
+
+    def describe(self) -> list[str]:
+        return [f"{name}: {describe_weight(term.weight)}" for name, term in self.terms().items()]
 
     def needs_distance(self) -> bool:
         return is_ever_on(self.distance.weight) or is_ever_on(self.distance_gradient.weight)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from nnunet_topo.errors import InputError
-from nnunet_topo.experiment.loading import parse_experiment
+from nnunet_topo.experiment.loading import Rules, parse_experiment
 from nnunet_topo.experiment.record import FORMAT, Experiment
 
 KEY = "topo_experiment"
@@ -27,11 +27,11 @@ def is_resolved(configuration: Mapping[str, Any]) -> bool:
     return isinstance(configuration.get(KEY), Mapping) and "format" in configuration[KEY]
 
 
-def from_configuration(configuration: Mapping[str, Any], source: str) -> Experiment:
+def from_configuration(configuration: Mapping[str, Any], source: str, rules: Rules = dict) -> Experiment:
     """The experiment of a configuration; `auto` for whatever it leaves unsaid."""
     source = f"{source}: {KEY}"
     if not is_resolved(configuration):
-        return parse_experiment(configuration.get(KEY, {}), source)
+        return parse_experiment(configuration.get(KEY, {}), source, rules)
     stored = dict(configuration[KEY])
     if stored.pop("format") != FORMAT:
         raise InputError(f"{source}: written by a newer nnunet_topo (this one reads format {FORMAT}). Upgrade it.")

@@ -15,7 +15,7 @@ from nnunet_topo.planning import geometry
 from nnunet_topo.planning.damage import Damage, augmented, damage, subsampled
 from nnunet_topo.planning.dataset import Preprocessed, was_resampled
 
-_METHOD = 1  # raise this when a measure changes, so that cached results are not used
+_METHOD = 3  # raise this when a measure changes, so that cached results are not used
 _CROPS = 24
 _CROPS_FROM_ORIGINALS = 6  # each of these reads a whole label file
 _SIDE = {2: 512, 3: 64}
@@ -30,6 +30,7 @@ class Fingerprint(BaseModel):
     foreground_share: float
     thickness: float | None
     gap: float | None
+    extent: float | None
     normal_share: list[float]
     thin_axis: int | None
     tiny_share: float
@@ -49,6 +50,17 @@ def fingerprint(data: Preprocessed) -> Fingerprint:
     with suppress(OSError):  # preprocessed data is often shared read-only
         write_json(path, result.model_dump())
     return result
+
+
+def measurable(data: Preprocessed) -> Preprocessed:
+    """`data` if it was preprocessed, or else a configuration that was and has as many dimensions or more.
+
+    All configurations share one axis order, and most have about one spacing.
+    """
+    others = (Preprocessed(data.plans, name, data.dataset_json) for name in data.plans["configurations"])
+    ndim = len(data.configuration["patch_size"])
+    usable = (each for each in (data, *others) if len(each.configuration["patch_size"]) >= ndim and each.is_on_disk)
+    return next(usable, data)
 
 
 def _measure(data: Preprocessed, scales: list[list[int]]) -> Fingerprint:
@@ -78,6 +90,7 @@ def _measure(data: Preprocessed, scales: list[list[int]]) -> Fingerprint:
         crops=len(crops),
         foreground_share=foreground / max(known_voxels, 1),
         thickness=geometry.typical_width(np.concatenate([[], *(geometry.widths(m, k) for m, k in crops)])),
+        extent=geometry.typical_extent(crops),
         gap=geometry.typical_width(np.concatenate([[], *(geometry.widths(~m, k) for m, k in crops)])),
         normal_share=normal_share.tolist(),
         thin_axis=_thin_axis(normal_share),

@@ -30,11 +30,30 @@ def widths(mask: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 def typical_width(voxel_widths: np.ndarray) -> float | None:
     """The median over crossings: each voxel counts inversely to its width, so thick parts do not outvote thin ones."""
-    if not voxel_widths.size:
+    return _median(voxel_widths, 1 / voxel_widths)
+
+
+def _median(values: np.ndarray, weights: np.ndarray) -> float | None:
+    if not values.size:
         return None
-    ordered = np.sort(voxel_widths)
-    crossings = np.cumsum(1 / ordered, dtype=np.float64)
-    return float(ordered[np.searchsorted(crossings, crossings[-1] / 2)])
+    order = np.argsort(values)
+    below = np.cumsum(weights[order], dtype=np.float64)
+    return float(values[order[np.searchsorted(below, below[-1] / 2)]])
+
+
+def typical_extent(crops: list[tuple[np.ndarray, np.ndarray]]) -> float | None:
+    """A piece's size over the square or cube of its inner radius, for the piece of the median foreground voxel.
+
+    It is about 4 for a ball of any size, and grows with the length of a line or a sheet.
+    """
+    sizes, extents = [], []
+    for mask, known in crops:
+        numbered, count = pieces(mask, "full")
+        radii = np.zeros(count + 1)
+        np.maximum.at(radii, numbered[mask], ndimage.distance_transform_edt(mask | ~known)[mask])
+        sizes.append(np.bincount(numbered.ravel())[1:])
+        extents.append(sizes[-1] / radii[1:] ** mask.ndim)
+    return _median(np.concatenate([[], *extents]), np.concatenate([[], *sizes]))
 
 
 def normal_energy(mask: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -1,18 +1,25 @@
 """Applying an experiment to plans."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from nnunet_topo.errors import InputError
 from nnunet_topo.experiment import Experiment, storage
+from nnunet_topo.experiment.loading import Rules
 from nnunet_topo.files import read_json, write_json
 from nnunet_topo.planning.architecture import activations, fitted_patch, rewritten_architecture
+from nnunet_topo.planning.auto import REASONS_KEY, Auto
 from nnunet_topo.planning.dataset import Json, Preprocessed, configuration_of
-from nnunet_topo.planning.fingerprint import fingerprint
+from nnunet_topo.planning.fingerprint import fingerprint, measurable
+
+Load = Callable[[Rules], Experiment]
+"""An experiment but for the rules of `auto`, which each configuration answers for itself."""
 
 
-def rewritten_configuration(data: Preprocessed, experiment: Experiment) -> Json:
+def rewritten_configuration(data: Preprocessed, load: Load) -> Json:
     """The configuration with the experiment's network, patch and batch, and the experiment itself."""
+    auto = Auto(data)
+    experiment = load(auto)
     source, training = data.configuration, experiment.training
     if training.patch_size and len(training.patch_size) != len(source["patch_size"]):
         raise InputError(
@@ -34,6 +41,7 @@ def rewritten_configuration(data: Preprocessed, experiment: Experiment) -> Json:
         "patch_size": patch,
         "batch_size": training.batch_size or source["batch_size"],
         storage.KEY: storage.to_stored(experiment),
+        REASONS_KEY: auto.reasons,
     }
 
 
@@ -43,17 +51,14 @@ def _thin_axis(data: Preprocessed, experiment: Experiment) -> int | None:
         return None
     if network.thin_axis != "auto":
         return network.thin_axis
-    # All configurations share one axis order, so any 3D one that was preprocessed can stand in.
-    others = (Preprocessed(data.plans, name, data.dataset_json) for name in data.plans["configurations"])
-    measurable = (each for each in (data, *others) if len(each.configuration["patch_size"]) == 3 and each.is_on_disk)
-    return fingerprint(next(measurable, data)).thin_axis
+    return fingerprint(measurable(data)).thin_axis
 
 
 def rewritten_plans(
-    source: Json, dataset_json: Json, experiment: Experiment, name: str, configurations: Sequence[str] = ()
+    source: Json, dataset_json: Json, load: Load, name: str, configurations: Sequence[str] = ()
 ) -> Json:
     """New plans that hold `configurations`, or all that the experiment fits, and the other stages of their cascades."""
-    patch = experiment.training.patch_size
+    patch = load(dict).training.patch_size
     chosen = list(configurations) or [
         each
         for each in source["configurations"]
@@ -70,12 +75,12 @@ def rewritten_plans(
         **source,
         "plans_name": name,
         "configurations": {
-            each: rewritten_configuration(Preprocessed(source, each, dataset_json), experiment) for each in chosen
+            each: rewritten_configuration(Preprocessed(source, each, dataset_json), load) for each in chosen
         },
     }
 
 
-def write_plans(source_path: Path, experiment: Experiment, name: str, configurations: Sequence[str] = ()) -> Json:
+def write_plans(source_path: Path, load: Load, name: str, configurations: Sequence[str] = ()) -> Json:
     """Write plans `name` beside the source and return what was rewritten. Nothing that is there changes."""
     if "__" in name or name.endswith("_") or name.startswith(("_", ".")) or Path(name).name != name or not name:
         raise InputError(
@@ -86,14 +91,19 @@ def write_plans(source_path: Path, experiment: Experiment, name: str, configurat
     if path.exists() and path.samefile(source_path):
         raise InputError(f"{path} is the source, which is never changed. Choose another name with --name.")
     dataset_json = read_json(source_path.with_name("dataset.json"))
-    plans = rewritten_plans(read_json(source_path), dataset_json, experiment, name, configurations)
+    source = read_json(source_path)
+    plans = rewritten_plans(source, dataset_json, load, name, configurations)
     existing = read_json(path) if path.exists() else plans
     kept = existing.get("configurations") if isinstance(existing, dict) else None
     if (
         not kept
         or {**existing, "configurations": None} != {**plans, "configurations": None}
         or not all(map(storage.is_resolved, kept.values()))
-        or any(storage.from_configuration(each, str(path)) != experiment for each in kept.values())
+        or not kept.keys() <= source["configurations"].keys()
+        or any(
+            storage.from_configuration(each, str(path)) != load(Auto(Preprocessed(source, key, dataset_json)))
+            for key, each in kept.items()
+        )
         or any(_differ(kept.get(key, each), each) for key, each in plans["configurations"].items())
     ):
         raise InputError(
@@ -105,4 +115,5 @@ def write_plans(source_path: Path, experiment: Experiment, name: str, configurat
 
 
 def _differ(one: Json, other: Json) -> bool:
-    return {**one, storage.KEY: None} != {**other, storage.KEY: None}
+    aside = {storage.KEY: None, REASONS_KEY: None}
+    return one | aside != other | aside

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nnunet_topo.errors import InputError
 from nnunet_topo.experiment import Experiment, parse_experiment, storage
+from nnunet_topo.experiment.loading import Rules
 from nnunet_topo.experiment.schedule import Weight
 from nnunet_topo.files import read_json
 from nnunet_topo.planning.dataset import Json, Preprocessed, configuration_of
@@ -51,12 +52,16 @@ def plans_for_run(data: Preprocessed, trainer: str, switch: Switch) -> Json:
         configuration = _continued(data.configuration, configuration_of(read_json(run / "plans.json"), data.name), run)
     else:
         source = f"{plans['plans_name']}.json: {data.name}"
-        experiment = switch.applied(storage.from_configuration(data.configuration, source), trainer)
+
+        def load(rules: Rules) -> Experiment:
+            return switch.applied(storage.from_configuration(data.configuration, source, rules), trainer)
+
         if storage.is_resolved(data.configuration):
+            experiment = load(dict)
             _check_network(data.configuration, experiment, source)
             configuration = {**data.configuration, storage.KEY: storage.to_stored(experiment)}
         else:
-            configuration = rewritten_configuration(data, experiment)
+            configuration = rewritten_configuration(data, load)
         configuration |= {_SOURCE: data.configuration, REGIONS_KEY: data.labels.has_regions}
     return {**plans, "configurations": {**plans["configurations"], data.name: configuration}}
 

@@ -22,6 +22,7 @@ from nnunet_topo.files import written_aside
 from nnunet_topo.losses import Objective
 from nnunet_topo.losses.batch import Convention
 from nnunet_topo.networks.refinement import Refinement
+from nnunet_topo.planning.auto import REASONS_KEY
 from nnunet_topo.planning.dataset import Json, Preprocessed
 from nnunet_topo.training.epoch_log import EpochLog, TermMeans
 from nnunet_topo.training.final_validation import draw_distance, write_metrics
@@ -158,6 +159,8 @@ class nnUNetTrainerTopo(nnUNetTrainer):
             self.output_folder_base = str(run)
             for file in Path(aside).iterdir():
                 file.replace(run / file.name)
+        for reason in self.configuration_manager.configuration.get(REASONS_KEY, ()):
+            self.print_to_log_file("auto:", reason)
         self._epoch_log = EpochLog(fold / "topo_progress.csv", self.current_epoch)
         self._saved_at = time.monotonic()
         if self.experiment.training.best_checkpoint == "topology":

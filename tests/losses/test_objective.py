@@ -125,3 +125,27 @@ def test_mistakes_are_named():
         Objective({"distance": 1})(logits, labels)
     with pytest.raises(RuntimeError, match="neither the ignore label"):
         Objective({"dice": 1})(logits, 2 * labels)
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_crossing_forgives_a_shift_of_one_voxel_but_no_pinhole_in_the_shifted_sheet(ndim):
+    label = torch.zeros((12,) * ndim, dtype=torch.bool)
+    label[5] = True
+    pierced = label.roll(1, 0)
+    pierced[(6,) * ndim] = False
+    values = [
+        Objective({"crossing": 1})(logits_of(mask, 40), labels_of(label)).item()
+        for mask in (label.roll(1, 0), pierced, label.roll(2, 0))
+    ]
+    assert values == pytest.approx([0, (3 / 12) ** (ndim - 1), 1], abs=1e-6)
+
+
+@given(seed=st.integers(0, 1000), ndim=st.sampled_from([2, 3]), window=st.sampled_from([3, 5]))
+def test_stray_is_its_formula(seed, ndim, window):
+    rng = np.random.default_rng(seed)
+    p, y = rng.random((9,) * ndim), rng.random((9,) * ndim) < 0.04
+    apart = ~ndimage.maximum_filter(y, 3)
+    expected = (ndimage.maximum_filter(p * apart, window) * apart).sum() / max(y.sum(), 0.02 * y.size)
+    objective = Objective({"stray": {"weight": 1, "window": window}})
+    found = objective(torch.tensor(np.log([1 - p, p]))[None], torch.tensor(y)[None, None])
+    assert found.item() == pytest.approx(expected, rel=1e-4)

@@ -106,7 +106,7 @@ def test_wrong_names_are_explained(lab, capsys, arguments, words):
 def rewritten(configuration, patch, **network):
     plans = BASELINE | {"configurations": {"it": BASELINE["configurations"][configuration] | {"patch_size": patch}}}
     data = Preprocessed(plans, "it", {"labels": {"background": 0, "sheet": 1}})
-    return data.configuration, rewritten_configuration(data, parse_experiment({"network": network}, "test"))
+    return data.configuration, rewritten_configuration(data, lambda _: parse_experiment({"network": network}, "test"))
 
 
 @given(

@@ -1,6 +1,5 @@
 """Nothing that a user trained is lost, and nothing broken is saved."""
 
-import shutil
 import subprocess
 import sys
 
@@ -11,8 +10,9 @@ import torch
 from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
 
 from nnunet_topo.errors import InputError
-from nnunet_topo.experiment import loading, storage
+from nnunet_topo.experiment import storage
 from nnunet_topo.files import read_json, write_json
+from nnunet_topo.planning import auto
 from tests.lab import QUICK
 
 
@@ -103,15 +103,13 @@ def test_a_wholly_ignored_validation_epoch_carries_the_last_dice(lab, rule):
     assert "nan" not in (lab.run_folder() / "fold_0/topo_progress.csv").read_text()
 
 
-def test_a_run_keeps_its_experiment_when_auto_changes(lab, monkeypatch, tmp_path):
+def test_a_run_keeps_its_experiment_when_auto_changes(lab, monkeypatch):
     by_hand = {"network": {"widths": [4, 8]}, "training": QUICK}
     lab.use("sheets").edit_plans("nnUNetPlans", lambda each: each["3d_fullres"].update({storage.KEY: by_hand}))
     first = lab.trainer("nnUNetPlans")
     first.run_training()
     assert first.network.encoder.output_channels == [4, 8]
-    shutil.copytree(loading._PACKAGED, tmp_path / "later")
-    (tmp_path / "later/auto.yaml").write_text("{extends: null, loss: {tversky: 1}}")
-    monkeypatch.setattr(loading, "_PACKAGED", tmp_path / "later")
+    monkeypatch.setattr(auto, "rules", lambda *_: ({"extends": None, "loss": {"tversky": 1}}, []))
     assert lab.trainer("nnUNetPlans", fold=1).experiment == first.experiment
     assert list(lab.trainer("nnUNetPlans", "2d").experiment.loss.terms()) == ["tversky"]
 

@@ -12,7 +12,7 @@ import tifffile
 import torch
 
 from nnunet_topo.errors import InputError
-from nnunet_topo.experiment import load_experiment, storage
+from nnunet_topo.experiment import storage
 from nnunet_topo.files import read_json
 from nnunet_topo.inference import predict_distance
 
@@ -51,7 +51,7 @@ def test_the_plain_command_on_untouched_plans_reaches_a_checkpoint_that_predicts
     assert lab.evaluate(out)["foreground_mean"]["Dice"] > 0.6
     assert (lab.folder / "nnUNetPlans.json").read_bytes() == plans
     saved = read_json(lab.run_folder("nnUNetPlans") / "plans.json")["configurations"]["3d_fullres"]
-    assert storage.from_configuration(saved, "") == load_experiment("auto")
+    assert storage.is_resolved(saved) and "crossing" in storage.from_configuration(saved, "").loss.terms()
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_each_term_and_the_topology_score_are_logged_and_choose_the_best_checkpo
     parts = {"jumps": 2, "ends": 1.5, "segments": 1, "separation": 0.5}
     total = sum(weight * float(rows[-1][f"value/bifurcation.{name}"]) for name, weight in parts.items())
     assert float(rows[-1]["value/bifurcation"]) == pytest.approx(total, rel=1e-4)
-    assert log_of(fold).count("Pseudo Betti F1") == log_of(fold).count("medial_recall 0.") == 5
+    assert log_of(fold).count("Pseudo Betti F1") == log_of(fold).count("cross_entropy 0.") == 5
     assert (fold / "topo_progress.png").is_file() and (fold / "progress.png").is_file()
     best = torch.load(fold / "checkpoint_best.pth", weights_only=False)
     assert best["current_epoch"] - 1 == np.argmax([float(row["validation/running_score"]) for row in rows])
@@ -179,3 +179,15 @@ def test_workers_started_by_spawn_get_everything_pickled(lab):
     output = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
     assert output.stdout.count("Terms (value x weight)") == 2
     assert len(rows_of(lab.run_folder() / "fold_all")) == 2
+
+
+def test_prediction_split_into_parts_equals_the_whole(lab):
+    lab.use("sheets").plan()
+    lab.trainer().run_training()
+    images = lab.raw / lab.dataset / "imagesTs"
+    for ending, source in (("_0000.tif", "case_1_0000.tif"), (".json", "case_1.json")):
+        shutil.copy(images.with_name("imagesTr") / source, images / f"other{ending}")
+    whole = lab.predict("whole", "--disable_tta")
+    for part, name in enumerate(["new.tif", "other.tif"]):
+        (file,) = lab.predict(f"part_{part}", "--disable_tta", "-num_parts", 2, "-part_id", part).glob("*.tif")
+        np.testing.assert_array_equal(tifffile.imread(file), tifffile.imread(whole / name))

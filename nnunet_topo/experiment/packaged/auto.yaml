@@ -1,9 +1,9 @@
-# The default. Recall on the medial surface works from the first step; the two terms that punish
-# single wrong voxels join once the network draws something like the structure.
+# The default, as it stands for the thinnest labels. planning/auto.py changes it to suit a dataset's fingerprint.
+# The terms that judge single voxels join once the network draws something like the structure.
 extends: null
 loss:
-  dice: {0.1: 1, 0.3: 0.5}
-  cross_entropy: {0.1: 1, 0.3: 0.5}
-  worst_neighbour: {0.1: 0, 0.3: 0.5}
-  topology: {0.1: 0, 0.3: 1}
-  medial_recall: 1
+  dice: 1
+  cross_entropy: 1
+  crossing: {0.1: 0, 0.3: 1.5}
+  stray: {0.1: 0, 0.3: 0.5}
+  topology: {weight: {0.1: 0, 0.3: 0.5}, sizes: [3]}
