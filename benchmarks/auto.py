@@ -11,11 +11,12 @@ from matplotlib.figure import Figure
 
 from benchmarks.common import RESULTS, run_parser
 from benchmarks.data import CRACKS, EM, MEMBRANES, SHEETS, prepare
-from benchmarks.runs import Arm, Bench, Json, Ledger, Run, Setting, spread, steps_within
-from benchmarks.sheets import PREDICT_OPTIONS, SECONDS
+from benchmarks.runs import EPOCHS, Arm, Bench, Json, Ledger, Run, relative_costs, spread
+from benchmarks.sheets import PREDICT_OPTIONS, STEPS
 from nnunet_topo.files import write_json
 
 SETTINGS = {"502": MEMBRANES, "504": EM, "505": CRACKS, "sheets": SHEETS}
+STOCK_STEPS = {"502": 900, "504": 2000, "505": 2000, "sheets": STEPS["stock"]}  # about five core-minutes
 STOCK = {"extends": "stock"}
 ARMS = {
     arm.name: arm
@@ -51,10 +52,12 @@ def postprocessed(run: Run, predictions: Path) -> Json:
     return run.scores(out, KEYS)
 
 
-def measure(ledger: Ledger, data: Path, setting: Setting, arm: Arm, seed: int, length: int) -> Json:
+def measure(ledger: Ledger, data: Path, name: str, arm: Arm, seed: int, length: int) -> Json:
     """Test scores as predicted, without dust, and after a repair that is tuned on the run's validation cases."""
-    prepare(ledger.bench, data, setting)
-    run = Run(ledger.bench, setting, arm, length * steps_within(SECONDS, ledger.bench, setting, arm), seed)
+    bench, setting = ledger.bench, SETTINGS[name]
+    prepare(bench, data, setting)
+    costs = Ledger(bench, "step_costs").once(name, partial(relative_costs, bench, setting, list(ARMS.values())))
+    run = Run(bench, setting, arm, length * EPOCHS * round(STOCK_STEPS[name] / costs[arm.name] / EPOCHS), seed)
     predictions = run.predict(*(PREDICT_OPTIONS if setting is SHEETS else ()))
     dust, tuned = run.folder / "without_dust.yaml", run.folder / "repaired.yaml"
     write_json(dust, DUST)
@@ -124,7 +127,7 @@ def main() -> None:
     ledger, jobs = Ledger(Bench(arguments.work), "auto"), {}
     for seed, name, arm in product(arguments.seeds, arguments.datasets, arguments.arms):
         job = f"{name}/{arm}{f' x{arguments.length}' if arguments.length > 1 else ''}/{seed}"
-        jobs[job] = partial(measure, ledger, arguments.data, SETTINGS[name], ARMS[arm], seed, arguments.length)
+        jobs[job] = partial(measure, ledger, arguments.data, name, ARMS[arm], seed, arguments.length)
     ledger.work_through(jobs)
     print_tables(ledger)
     plot(ledger)

@@ -11,10 +11,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.metadata import entry_points
+from itertools import product
 from pathlib import Path
 from statistics import mean, stdev
 from tempfile import TemporaryFile
 from typing import IO, Any
+
+import torch
+from nnunetv2.run.run_training import get_trainer_from_args
 
 from benchmarks.common import RESULTS, child_seconds
 from nnunet_topo.files import read_json, write_json
@@ -29,10 +33,9 @@ class Bench(Workspace):
     """Runs each command's entry point in a fork of this process, which spares importing torch each time."""
 
     def __init__(self, root: Path) -> None:
-        super().__init__(root, {"nnUNet_def_n_proc": "1"})
+        super().__init__(root, {"nnUNet_n_proc_DA": "0"})
         os.environ.update(self.variables)
-        for module in ("nnunet_topo.training.trainer", "nnunetv2.inference.predict_from_raw_data"):
-            import_module(module)
+        import_module("nnunet_topo.training.trainer")
 
     def run(self, command: str, *arguments: object, on_line: None = None) -> str:
         with TemporaryFile("w+") as log:
@@ -61,8 +64,8 @@ def _enter(argv: list[str], log: IO[str]) -> None:
         os.dup2(log.fileno(), stream)
     sys.argv = argv
     multiprocessing.get_context = lambda method=None: _FORK
-    if argv[0] == "nnUNetv2_train":
-        os.environ["nnUNet_n_proc_DA"] = "0"  # noqa: SIM112
+    if argv[0] != "nnUNetv2_train":  # the planner cannot take 0
+        del os.environ["nnUNet_n_proc_DA"]  # noqa: SIM112
     (entry,) = entry_points(group="console_scripts", name=argv[0])
     sys.exit(entry.load()())
 
@@ -129,33 +132,27 @@ class Run:
         self.labels = bench.raw / setting.dataset / "labelsTs"
         self._model = ("-tr", arm.trainer, "-p", self.plans, "-device", "cpu")
 
+    def plan(self) -> None:
+        setting, own = self.setting, self.arm.experiment
+        sizes = {"patch_size": setting.patch, "batch_size": setting.batch, "validation_iterations": 1}
+        experiment = own | {
+            "network": {"widths": setting.widths} | own.get("network", {}),
+            "training": sizes | self.budget | own.get("training", {}),
+        }
+        file = self.bench.root / "experiments" / setting.dataset / f"{self.plans}.yaml"
+        write_json(file, experiment)  # JSON is YAML
+        options = ("-c", setting.configuration, "--from", setting.source, "--name", self.plans)
+        self.bench.run("nnunet-topo", "plan", setting.dataset, "--experiment", file, *options)
+
     def train(self) -> Json:
         """Unless that is done. An interrupted run starts again, so that its time is whole."""
         setting, cost = self.setting, self.folder / "cost.json"
         if not cost.exists():
-            own = self.arm.experiment
-            sizes = {"patch_size": setting.patch, "batch_size": setting.batch, "validation_iterations": 1}
-            experiment = own | {
-                "network": {"widths": setting.widths} | own.get("network", {}),
-                "training": sizes | self.budget | own.get("training", {}),
-            }
-            file = self.bench.root / "experiments" / setting.dataset / f"{self.plans}.yaml"
-            write_json(file, experiment)  # JSON is YAML
-            options = ("-c", setting.configuration, "--from", setting.source, "--name", self.plans)
-            self.bench.run("nnunet-topo", "plan", setting.dataset, "--experiment", file, *options)
-            start, wall_start = child_seconds(), time.monotonic()
-            log = self.bench.run("nnUNetv2_train", setting.dataset, setting.configuration, 0, *self._model, "--npz")
-            spent = child_seconds() - start
-            own_share = min(spent / (time.monotonic() - wall_start), 1)  # nnU-Net logs wall time
-            epochs = [own_share * float(seconds) for seconds in re.findall(r"Epoch time: ([\d.]+) s", log)]
-            write_json(
-                cost,
-                {
-                    "steps": self.budget["epochs"] * self.budget["iterations_per_epoch"],
-                    "core_minutes": spent / 60,
-                    "seconds_per_step": mean(epochs[1:]) / self.budget["iterations_per_epoch"],
-                },
-            )
+            self.plan()
+            start = child_seconds()
+            self.bench.run("nnUNetv2_train", setting.dataset, setting.configuration, 0, *self._model, "--npz")
+            steps = self.budget["epochs"] * self.budget["iterations_per_epoch"]
+            write_json(cost, {"steps": steps, "core_minutes": (child_seconds() - start) / 60})
         return read_json(cost)
 
     def predict(self, *options: object, name: str = "test") -> Path:
@@ -176,9 +173,29 @@ class Run:
         return {key: found[key] for key in keys if key in found}
 
 
-def steps_within(seconds: float, bench: Bench, setting: Setting, arm: Arm) -> int:
-    """Turn a time budget into steps, by a short run that goes through the arm's whole schedule."""
-    timing = Run(bench, setting, arm, steps=60, seed=0, epochs=10)
-    ledger = Ledger(bench, "seconds_per_step")
-    each = ledger.once(f"{setting.dataset}/{arm.name}", lambda: timing.train()["seconds_per_step"])
-    return round(seconds / EPOCHS / each) * EPOCHS
+def relative_costs(bench: Bench, setting: Setting, arms: Sequence[Arm], rounds: int = 30) -> dict[str, float]:
+    """The CPU time of each arm's steps over the first arm's, with data loading, across the whole schedule.
+
+    The arms take turns step by step, because a shared machine's speed drifts by more than they differ.
+    """
+    trainers, seconds = {}, {arm.name: 0.0 for arm in arms}
+    for arm in arms:
+        run = Run(bench, setting, arm, steps=rounds, seed=0, epochs=rounds)
+        run.plan()
+        trainers[arm.name] = trainer = cpu_trainer(setting.dataset, setting.configuration, arm.trainer, run.plans)
+        trainer.train_step(next(trainer.dataloader_train))
+    for epoch, (name, trainer) in product(range(rounds), trainers.items()):
+        trainer.current_epoch = epoch
+        trainer.on_train_epoch_start()
+        start = time.process_time()
+        trainer.train_step(next(trainer.dataloader_train))
+        seconds[name] += time.process_time() - start
+    return {name: each / seconds[arms[0].name] for name, each in seconds.items()}
+
+
+def cpu_trainer(dataset: str, configuration: str, name: str, plans: str) -> Any:
+    """Ready for its first step."""
+    trainer = get_trainer_from_args(dataset, configuration, 0, name, plans, device=torch.device("cpu"))
+    trainer.on_train_start()
+    trainer.on_train_epoch_start()
+    return trainer

@@ -4,9 +4,16 @@ from functools import partial
 
 from benchmarks.common import run_parser
 from benchmarks.data import SHEETS, prepare
-from benchmarks.runs import Arm, Bench, Json, Ledger, Run, spread, steps_within
+from benchmarks.runs import Arm, Bench, Json, Ledger, Run, spread
 
-SECONDS = 270  # of training steps; start-up and the final validation come on top
+STEPS = {  # what 270 seconds came to, in a short timed run of each arm
+    "stock": 1120,
+    "reference_unet": 1160,
+    "dual_head": 680,
+    "isotropic": 800,
+    "no_distance": 680,
+    "bifurcation": 540,
+}
 DUAL_HEAD = {"extends": "dual_head"}
 ARMS = (
     Arm("stock", {"extends": "stock"}),
@@ -21,7 +28,7 @@ KEYS = ("score", "topo_score", "surface_dice", "voi_score", "Dice", "betti_misse
 
 
 def measure(ledger: Ledger, arm: Arm, seed: int) -> Json:
-    run = Run(ledger.bench, SHEETS, arm, steps_within(SECONDS, ledger.bench, SHEETS, arm), seed)
+    run = Run(ledger.bench, SHEETS, arm, STEPS[arm.name], seed)
     return run.train() | run.scores(run.predict(*PREDICT_OPTIONS), KEYS)
 
 

@@ -1,6 +1,5 @@
 """A training step of `nnUNetTrainerTopo` beside `nnUNetTrainer`, on the same ResEnc M plans and synthetic sheets."""
 
-import os
 import time
 
 import torch
@@ -57,7 +56,6 @@ def main() -> None:
         return
     bench = Bench(arguments.work / f"step_{arguments.device}")
     prepare(bench, SIDES[arguments.device])
-    os.environ["nnUNet_n_proc_DA"] = "0"  # noqa: SIM112
     Ledger(bench, "step").once(
         arguments.device, lambda: {name: measure(*arm, arguments.device) for name, arm in ARMS.items()}
     )
