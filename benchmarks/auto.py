@@ -16,7 +16,8 @@ from benchmarks.sheets import PREDICT_OPTIONS, STEPS
 from nnunet_topo.files import write_json
 
 SETTINGS = {"502": MEMBRANES, "504": EM, "505": CRACKS, "sheets": SHEETS}
-STOCK_STEPS = {"502": 900, "504": 2000, "505": 2000, "sheets": STEPS["stock"]}  # about five core-minutes
+STOCK_STEPS = {"502": 900, "504": 1100, "505": 1100, "sheets": STEPS["stock"]}  # about five core-minutes
+PREDICT = {"502": (), "504": ("-step_size", 0.75), "505": ("-step_size", 0.75), "sheets": PREDICT_OPTIONS}
 STOCK = {"extends": "stock"}
 ARMS = {
     arm.name: arm
@@ -58,7 +59,7 @@ def measure(ledger: Ledger, data: Path, name: str, arm: Arm, seed: int, length: 
     prepare(bench, data, setting)
     costs = Ledger(bench, "step_costs").once(name, partial(relative_costs, bench, setting, list(ARMS.values())))
     run = Run(bench, setting, arm, length * EPOCHS * round(STOCK_STEPS[name] / costs[arm.name] / EPOCHS), seed)
-    predictions = run.predict(*(PREDICT_OPTIONS if setting is SHEETS else ()))
+    predictions = run.predict(*PREDICT[name])
     dust, tuned = run.folder / "without_dust.yaml", run.folder / "repaired.yaml"
     write_json(dust, DUST)
     if not tuned.exists():
