@@ -11,9 +11,9 @@ from benchmarks.runs import Arm, Bench, Json, Ledger, Run, Setting
 
 STEPS = {"504": 1600, "501": 400, "503": 400}
 SETTINGS = {
-    "504": Setting("Dataset504_Isbi2012EM", "2d", [16, 32, 64, 128], [128, 128], 4, "nnUNetPlans"),
     "501": Setting("Dataset501_ScrollSlices2D", "2d", [16, 32, 64, 128], [128, 128], 4, "nnUNetPlans"),
     "503": Setting("Dataset503_VncMembranes3D", "3d_fullres", [8, 16, 32, 64], [8, 96, 96], 2, "nnUNetPlans"),
+    "504": Setting("Dataset504_Isbi2012EM", "2d", [16, 32, 64, 128], [128, 128], 4, "nnUNetPlans"),
 }
 
 
@@ -26,9 +26,9 @@ def measure(bench: Bench, data: Path, name: str, arm: Arm) -> Json:
 def main() -> None:
     arguments = run_parser(__doc__).parse_args()
     ledger = Ledger(Bench(arguments.work / "real_data"), "real_data")
-    jobs = product(("auto", "stock"), SETTINGS)
+    jobs = product(SETTINGS, ("auto", "stock"))
     ledger.work_through(
-        {f"{name}/{arm}": partial(measure, ledger.bench, arguments.data, name, ARMS[arm]) for arm, name in jobs}
+        {f"{name}/{arm}": partial(measure, ledger.bench, arguments.data, name, ARMS[arm]) for name, arm in jobs}
     )
 
 

@@ -16,7 +16,14 @@ from nnunet_topo.files import read_json, write_json
 from nnunet_topo.workspace import Workspace
 
 TRAINERS = [f"nnUNetTrainerTopo{suffix}" for suffix in ("", "AntiBifurcation", "Perceptual", "Refine")]
-QUICK = {"epochs": 2, "iterations_per_epoch": 3, "validation_iterations": 2, "batch_size": 2, "seed": 0}
+QUICK = {
+    "epochs": 2,
+    "iterations_per_epoch": 3,
+    "validation_iterations": 2,
+    "batch_size": 2,
+    "seed": 0,
+    "least_dice": 0,
+}
 
 
 def sheet_cases(shape=(20, 24, 24), relabel=lambda label: label, turn=lambda volume: volume):

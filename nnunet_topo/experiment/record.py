@@ -143,6 +143,7 @@ class Training(Section):
     optimiser: Literal["sgd", "adam"] = "sgd"
     learning_rate: PositiveFloat = 1e-2
     supervision_depth: PositiveInt | None = None
+    least_dice: Annotated[float, Field(ge=0, lt=1)] = 0.0
     precision: Literal["auto", "full"] = "auto"
     best_checkpoint: Literal["topology", "dice"] = "topology"
     seed: Annotated[int, Field(ge=0, lt=2**31)] | None = None

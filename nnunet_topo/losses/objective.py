@@ -38,6 +38,7 @@ class Objective(nn.Module):
     Attributes:
         progress: The fraction of training done, for scheduled weights. Set it as training goes.
         values: The unweighted, detached value of each term in the last call, for its last pass.
+        overlap: The numerator and denominator of that pass's soft Dice, over all samples and classes.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class Objective(nn.Module):
         self.convention = Convention(regions, ignore_label, batch_dice, ddp)
         self.supervision_depth = supervision_depth
         self.values: dict[str, Tensor] = {}
+        self.overlap = torch.zeros(2)
         self._scalar_terms: dict[str, Callable[[Batch], Tensor]] = {
             "tversky": partial(overlap.tversky, options=self.terms.tversky),
             "surface": overlap.surface,
@@ -92,6 +94,8 @@ class Objective(nn.Module):
         last = self._batch(output.logits, labels)
         losses = [self._loss(each, last.with_logits(each.logits), labels, trusted) for each in output.earlier_passes]
         losses.append(self._loss(output, last, labels, trusted))
+        p = last.p.detach()
+        self.overlap = torch.stack([2 * (p * last.y).sum(), p.sum() + last.y.sum()])
         total = len(losses) * (len(losses) + 1) / 2
         return torch.stack([k / total * loss for k, loss in enumerate(losses, 1)]).sum()
 

@@ -34,7 +34,7 @@ def rules(found: Fingerprint, ndim: int) -> tuple[Json, list[str]]:
     """The keys to change, and a line for each choice."""
     if not found.thickness or not found.extent or found.extent < _BLOB_EXTENT:
         reason = "the labels are blobs, with no thin parts to keep whole: Dice and cross-entropy alone"
-        return {"loss": {"crossing": 0, "stray": 0, "topology": 0}}, [reason]
+        return {"loss": {"crossing": 0, "stray": 0, "topology": 0}, "training": {"least_dice": 0}}, [reason]
 
     thickness, loss, window = f"thickness {found.thickness:.1f}", {}, 3
     if found.thickness < _ONE_VOXEL:

@@ -10,11 +10,16 @@ from nnunet_topo.files import written_aside
 
 
 def plot_progress(rows: Sequence[Mapping[str, float]], path: Path) -> None:
-    """Panels for the columns `value/*`, `weight/*` and `validation/*` of an epoch log."""
-    figure = Figure(figsize=(10, 9))
+    """Panels for the columns `value/*`, `weight/*`, `training/*` and `validation/*` of an epoch log."""
+    figure = Figure(figsize=(10, 11))
     figure.subplots_adjust(left=0.08, right=0.75, top=0.97, bottom=0.06, hspace=0.1)
-    titles = {"validation": "validation", "value": "term, unweighted", "weight": "weight"}
-    panels = dict(zip(titles, figure.subplots(3, sharex=True)))
+    titles = {
+        "training": "training patches",
+        "validation": "validation",
+        "value": "term, unweighted",
+        "weight": "weight",
+    }
+    panels = dict(zip(titles, figure.subplots(len(titles), sharex=True)))
     columns = sorted({column for row in rows for column in row if "/" in column})
     names = sorted({column.partition("/")[2] for column in columns})
     for column in columns:

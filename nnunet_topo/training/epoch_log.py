@@ -6,13 +6,14 @@ from collections import defaultdict
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, distributed
 
 from nnunet_topo.files import write_csv
 from nnunet_topo.losses import Objective
 from nnunet_topo.report.plots import plot_progress
 
 _RUNNING = "validation/running_score"
+SOFT_DICE = "training/soft_dice"
 _PLOT_SHARE = 0.01  # of the training time, at most
 
 
@@ -22,8 +23,10 @@ class TermMeans:
     def __init__(self) -> None:
         self._values: dict[str, list[Tensor]] = defaultdict(list)
         self._weights: dict[str, list[float]] = defaultdict(list)
+        self._overlaps: list[Tensor] = []
 
     def add(self, objective: Objective) -> None:
+        self._overlaps.append(objective.overlap)
         for name, value in objective.values.items():
             self._values[name].append(value)
         for name, weight in objective.weights.items():
@@ -32,7 +35,9 @@ class TermMeans:
     def row(self) -> dict[str, float]:
         """A term whose weight was 0 all epoch was not computed, and has no value."""
         values = {f"value/{name}": torch.stack(each).nanmean().item() for name, each in self._values.items()}
-        return values | {f"weight/{name}": sum(each) / len(each) for name, each in self._weights.items()}
+        weights = {f"weight/{name}": sum(each) / len(each) for name, each in self._weights.items()}
+        twice_hit, total = torch.stack(self._overlaps).nansum(0).tolist()
+        return {SOFT_DICE: twice_hit / max(total, 1), **values, **weights}
 
 
 class EpochLog:
@@ -59,6 +64,13 @@ class EpochLog:
         validation = {"validation/pseudo_dice": dice, "validation/betti_f1": betti_f1, _RUNNING: running}
         self.rows.append({"epoch": epoch, **validation, **terms})
         return is_best
+
+    def last_soft_dice(self) -> float | None:
+        """Rank 0's under DDP, since ranks that disagreed on which terms are on would wait for each other forever."""
+        found = [self.rows[-1].get(SOFT_DICE) if self.rows else None]
+        if distributed.is_available() and distributed.is_initialized():
+            distributed.broadcast_object_list(found)
+        return found[0]
 
     def describe_last(self) -> list[str]:
         row, terms = self.rows[-1], []

@@ -129,8 +129,8 @@ class nnUNetTrainerTopo(nnUNetTrainer):
             wrapper = next(module for module in self.network.modules() if isinstance(module, Refinement))
             wrapper.passes = self.experiment.refinement.passes_at(progress)
 
-    def _set_progress(self, progress: float) -> None:
-        self.objective.progress = progress
+    def _set_progress(self, progress: float, is_held: bool = False) -> None:
+        self.objective.progress = 0 if is_held else progress
         self._set_passes(progress)
 
     def _rehearse_the_end(self, batch: Json) -> None:
@@ -170,12 +170,16 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         super().on_train_epoch_start()
         self._step = self.current_epoch * self.num_iterations_per_epoch
         self._term_means = TermMeans()
+        dice, least = self._epoch_log.last_soft_dice(), self.experiment.training.least_dice
+        self._is_held = dice is not None and dice < least
+        if self._is_held:
+            self.print_to_log_file(f"Soft Dice {dice:.2f} is under {least:g}, so the weights are those of the start")
 
     def train_step(self, batch: Json) -> Json:
         if self._steps_since_start == 1 and self.experiment.refinement.passes > 1:
             self._rehearse_the_end(batch)  # only now does the optimiser's state take its memory
         self._steps_since_start += 1
-        self._set_progress(self._step / (self.num_epochs * self.num_iterations_per_epoch))
+        self._set_progress(self._step / (self.num_epochs * self.num_iterations_per_epoch), self._is_held)
         result = super().train_step(batch)
         self._check_finite(result, batch)
         self._term_means.add(self.objective)
@@ -205,7 +209,8 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         for line in self._epoch_log.describe_last():
             self.print_to_log_file(line)
         if self.experiment.refinement.passes > 1:
-            self.print_to_log_file("Refinement passes:", self.experiment.refinement.passes_at(self.objective.progress))
+            progress = (self._step - 1) / (self.num_epochs * self.num_iterations_per_epoch)
+            self.print_to_log_file("Refinement passes:", self.experiment.refinement.passes_at(progress))
         if self.local_rank == 0:
             self._epoch_log.save(plot_now=is_last)
         if is_best and self.experiment.training.best_checkpoint == "topology":

@@ -149,3 +149,11 @@ def test_an_edit_of_the_stored_network_is_not_silently_ignored(lab):
     lab.edit_plans("quick", lambda each: each["3d_fullres"][storage.KEY]["network"].update(widths=[8, 16]))
     with pytest.raises(InputError, match="run nnunet-topo plan again"):
         lab.trainer()
+
+
+@pytest.mark.parametrize(("least_dice", "weight"), [(0.99, 0), (0.01, 0.5)])
+def test_terms_wait_for_a_network_that_has_learnt_too_little(lab, least_dice, weight):
+    lab.use("sheets").plan(training={"epochs": 3, "least_dice": least_dice})
+    trainer = lab.trainer()
+    trainer.run_training()
+    assert trainer.objective.weights["stray"] == weight

@@ -7,3 +7,5 @@ loss:
   crossing: {0.1: 0, 0.3: 1.5}
   stray: {0.1: 0, 0.3: 0.5}
   topology: {weight: {0.1: 0, 0.3: 0.5}, sizes: [3]}
+training:
+  least_dice: 0.3  # on a network that has found next to nothing, those terms would erase the rest
