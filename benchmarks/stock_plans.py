@@ -5,7 +5,6 @@ That checkpoint predicts the test cases, and so does its export, which runs as n
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import tifffile
@@ -27,21 +26,22 @@ def train(bench: Bench) -> Json:
     return {"core_minutes": (child_seconds() - start) / 60}
 
 
-def predict(bench: Bench, model: Path, out: Path) -> Json:
-    start, raw = child_seconds(), bench.raw / DATASET
-    options = ("-f", 0, "-chk", "checkpoint_best.pth", "-device", "cpu", "--disable_tta", "-npp", 1, "-nps", 1)
-    bench.run("nnUNetv2_predict_from_modelfolder", "-i", raw / "imagesTs", "-o", out, "-m", model, *options)
+def predict(bench: Bench, trainer: str) -> Json:
+    start, raw, out = child_seconds(), bench.raw / DATASET, bench.root / trainer
+    options = ("-f", 0, "-chk", "checkpoint_best.pth", "-device", "cpu", "--disable_tta", "-npp", 0, "-nps", 0)
+    model = ("-d", 502, "-c", "3d_fullres", "-tr", trainer)
+    bench.run("nnUNetv2_predict", "-i", raw / "imagesTs", "-o", out, *model, *options)
     seconds = child_seconds() - start
     bench.run("nnunet-topo", "evaluate", out, raw / "labelsTs", "--json", out.with_suffix(".json"))
     return {"seconds": seconds, "Dice": read_json(out.with_suffix(".json"))["foreground_mean"]["Dice"]}
 
 
 def compare(bench: Bench) -> Json:
-    run = bench.results / DATASET / "nnUNetTrainerTopo__nnUNetPlans__3d_fullres"
-    models = {"ours": run, "exported": bench.root / "exported_model"}
-    if not models["exported"].exists():
-        bench.run("nnunet-topo", "export", run, models["exported"])
-    results = {name: predict(bench, model, bench.root / name) for name, model in models.items()}
+    models = ("nnUNetTrainerTopo", "nnUNetTrainer")
+    run, export = (bench.results / DATASET / f"{name}__nnUNetPlans__3d_fullres" for name in models)
+    if not export.exists():
+        bench.run("nnunet-topo", "export", run, export)
+    results = {name: predict(bench, name) for name in models}
     ours, exported = (np.stack([*map(tifffile.imread, sorted((bench.root / name).glob("*.tif")))]) for name in models)
     return results | {"share_changed": float((ours != exported).mean())}
 

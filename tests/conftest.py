@@ -8,7 +8,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 # Tests run side by side, so each process keeps to one thread and one core. nnU-Net reads these on import.
-os.environ.update(OMP_NUM_THREADS="1", nnUNet_def_n_proc="1")
+os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="passive", nnUNet_def_n_proc="1")
 if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
     cores = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
@@ -25,7 +25,9 @@ def shared():
 
 @pytest.fixture(scope="session")
 def prepared_datasets(tmp_path_factory):
-    return tmp_path_factory.mktemp("prepared")
+    """One folder for all workers of a run."""
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if worker else base) / "prepared"
 
 
 @pytest.fixture(scope="session")

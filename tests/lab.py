@@ -3,6 +3,7 @@
 import multiprocessing
 import shutil
 import sys
+from contextlib import suppress
 from importlib.metadata import entry_points
 
 import numpy as np
@@ -12,7 +13,8 @@ from PIL import Image
 
 from nnunet_topo.datasets.raw import write_raw_dataset
 from nnunet_topo.datasets.synthetic import SHEET_LABELS, scroll_sheets
-from nnunet_topo.files import read_json, write_json
+from nnunet_topo.errors import InputError
+from nnunet_topo.files import folder_written_aside, read_json, write_json
 from nnunet_topo.workspace import Workspace
 
 TRAINERS = [f"nnUNetTrainerTopo{suffix}" for suffix in ("", "AntiBifurcation", "Perceptual", "Refine")]
@@ -127,7 +129,9 @@ class Lab(Workspace):
         else:
             DATASETS[kind](self.raw / self.dataset)
             self.call("nnUNetv2_plan_and_preprocess", "-d", 1, "-np", 1, "-npfp", 1)
-            shutil.copytree(self.root, kept)
+            self.call("nnunet-topo", "inspect", 1)  # caches the fingerprint
+            with suppress(InputError, OSError), folder_written_aside(kept) as aside:  # another worker may be first
+                shutil.copytree(self.root, aside, dirs_exist_ok=True)
         return self
 
     def plan(self, name="quick", *options, network=None, training=None, **sections):

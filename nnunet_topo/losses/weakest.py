@@ -18,7 +18,8 @@ _INDEX_BITS = 31
 def _keys(score: Tensor, preferred: Tensor | int = 0) -> Tensor:
     """`score` is fp32 and not negative, so its bits sort as it does. Ties go to `preferred` voxels."""
     index = torch.arange(score[0, 0].numel(), device=score.device).view(score.shape[2:])
-    return (score.detach().view(torch.int32).long() * 2 + preferred) << _INDEX_BITS | index
+    bits = score.detach().view(torch.int32) & 0x7FFFFFFF  # a NaN can carry a sign
+    return (bits.long() * 2 + preferred) << _INDEX_BITS | index
 
 
 def _at(x: Tensor, keys: Tensor) -> Tensor:

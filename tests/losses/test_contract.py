@@ -181,6 +181,12 @@ def test_extreme_fp16_logits_on_a_full_patch_stay_close_to_fp32(term):
     torch.testing.assert_close(value, evaluate(term, logits, labels)[0], rtol=1e-3, atol=1e-4)
 
 
+@terms
+def test_logits_that_overflowed_raise_nothing_so_that_the_step_can_be_skipped(term):
+    logits, labels, _ = random_batch(0, 3, False)
+    assert evaluate(term, logits * torch.inf - torch.inf, labels, ignore_label=3)[0].isnan()
+
+
 class Operations(TorchDispatchMode):
     def __init__(self):
         super().__init__()

@@ -112,7 +112,7 @@ def test_each_term_and_the_topology_score_are_logged_and_choose_the_best_checkpo
     parts = {"jumps": 2, "ends": 1.5, "segments": 1, "separation": 0.5}
     total = sum(weight * float(rows[-1][f"value/bifurcation.{name}"]) for name, weight in parts.items())
     assert float(rows[-1]["value/bifurcation"]) == pytest.approx(total, rel=1e-4)
-    assert log_of(fold).count("Pseudo Betti F1") == log_of(fold).count("cross_entropy 0.") == 5
+    assert log_of(fold).count("Pseudo Betti F1") == log_of(fold).count("dice -0.") == 5
     assert (fold / "topo_progress.png").is_file() and (fold / "progress.png").is_file()
     best = torch.load(fold / "checkpoint_best.pth", weights_only=False)
     assert best["current_epoch"] - 1 == np.argmax([float(row["validation/running_score"]) for row in rows])

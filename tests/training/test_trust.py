@@ -46,6 +46,7 @@ def test_thick_labels_are_trusted_and_padding_is_not(lab):
     assert is_padding.any() and torch.equal(batch["target"][-1], ~is_padding)
 
     logits = torch.zeros(2, 3, 32, 32, 32, requires_grad=True)
+    trainer.objective.progress = 1
     trainer.objective.weights.update(dice=0, cross_entropy=0)
     trainer.loss([logits], batch["target"]).backward()
     assert logits.grad.any() and not (logits.grad * ~batch["target"][-1]).any()
