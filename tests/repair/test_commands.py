@@ -9,7 +9,7 @@ from nnunet_topo.datasets.mask_formats import ending_of
 from nnunet_topo.datasets.masks import read_mask
 from nnunet_topo.files import write_json
 from nnunet_topo.repair.recipe import read_recipe
-from nnunet_topo.repair.tuning import holds_across_cases
+from nnunet_topo.repair.tuning import holds_across_cases, mildest_of_the_best
 
 
 def command(*arguments):
@@ -75,6 +75,11 @@ def test_the_dice_guard_stops_a_step_that_wins_by_erasing(tmp_path):
 )
 def test_a_gain_must_hold_across_cases(gains, holds):
     assert holds_across_cases(np.array(gains)) == holds
+
+
+def test_of_settings_that_gain_about_as_much_the_one_that_changes_least_is_chosen():
+    gains, changed = np.array([50, 93, 96, 100]), np.array([10, 200, 150, 9000])
+    assert mildest_of_the_best(gains, changed) == 2
 
 
 def test_classes_never_overwrite_one_another(tmp_path):
