@@ -10,10 +10,12 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 RESULTS = Path(__file__).resolve().parent / "results"
 
 
-def run_parser(description: str) -> argparse.ArgumentParser:
+def run_parser(description: str, device: str | None = None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, default=SHARED / "data", help="the folder of the public datasets")
     parser.add_argument("--work", type=Path, default=Path("benchmark-runs"), help="where runs are kept and resumed")
+    if device:
+        parser.add_argument("--device", choices=("cpu", "cuda"), default=device)
     return parser
 
 

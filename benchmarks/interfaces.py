@@ -1,18 +1,15 @@
 """Wall time of the commands as users call them, and the share of an epoch that the topology score takes."""
 
-import os
 import shutil
 import time
 from typing import Any
 
 import numpy as np
 import tifffile
-import torch
-from nnunetv2.run.run_training import get_trainer_from_args
 
 from benchmarks.common import RESULTS, SHARED, run_parser
 from benchmarks.data import SHEETS, prepare
-from benchmarks.runs import Bench
+from benchmarks.runs import Bench, ready_trainer
 from benchmarks.sheet_data import DATASET, TRAINING_CUBES
 from nnunet_topo.files import read_json, write_json
 from nnunet_topo.workspace import Workspace
@@ -57,10 +54,7 @@ def topology_share(space: Workspace) -> float:
     }
     write_json(space.root / "overhead.yaml", {"network": {"widths": SHEETS.widths}, "training": budget})
     space.run("nnunet-topo", "plan", DATASET, "--experiment", "overhead.yaml", "--from", SOURCE, "--name", "overhead")
-    os.environ.update(space.variables, nnUNet_n_proc_DA="0")
-    trainer = get_trainer_from_args(
-        DATASET, "3d_fullres", 0, "nnUNetTrainerTopo", "overhead", device=torch.device("cpu")
-    )
+    trainer = ready_trainer(DATASET, "3d_fullres", "nnUNetTrainerTopo", "overhead")
     spent = []
 
     def timed(method: Any) -> Any:

@@ -1,6 +1,7 @@
 """Training runs through the stock commands, shared between processes and recorded as each one ends."""
 
 import fcntl
+import gc
 import multiprocessing
 import os
 import re
@@ -32,14 +33,18 @@ _FORK = multiprocessing.get_context("fork")
 class Bench(Workspace):
     """Runs each command's entry point in a fork of this process, which spares importing torch each time."""
 
-    def __init__(self, root: Path) -> None:
-        super().__init__(root, {"nnUNet_n_proc_DA": "0"})
+    def __init__(self, root: Path, device: str = "cpu") -> None:
+        # Compiling would outlast these runs, and a process that has asked CUDA for its devices cannot fork.
+        settings = {"nnUNet_n_proc_DA": "0", "nnUNet_compile": "false", "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+        super().__init__(root, settings)
+        self.device = device
+        os.environ["nnUNet_extTrainer"] += os.pathsep + str(Path(__file__).with_name("peers"))  # noqa: SIM112
         os.environ.update(self.variables)
         import_module("nnunet_topo.training.trainer")
 
     def run(self, command: str, *arguments: object, on_line: None = None) -> str:
         with TemporaryFile("w+") as log:
-            process = _FORK.Process(target=_enter, args=([command, *map(str, arguments)], log))
+            process = _FORK.Process(target=_enter, args=([command, *map(str, arguments)], self.variables, log))
             process.start()
             process.join()
             log.seek(0)
@@ -59,11 +64,13 @@ class Bench(Workspace):
                 yield True
 
 
-def _enter(argv: list[str], log: IO[str]) -> None:
+def _enter(argv: list[str], variables: Mapping[str, str], log: IO[str]) -> None:
+    os.environ.update(variables)
     for stream in (1, 2):
         os.dup2(log.fileno(), stream)
     sys.argv = argv
     multiprocessing.get_context = lambda method=None: _FORK
+    os.register_at_fork(after_in_child=gc.freeze)  # a worker cannot free its parent's CUDA tensors
     if argv[0] != "nnUNetv2_train":  # the planner cannot take 0
         del os.environ["nnUNet_n_proc_DA"]  # noqa: SIM112
     (entry,) = entry_points(group="console_scripts", name=argv[0])
@@ -96,6 +103,9 @@ class Ledger:
     def seeds(self, prefix: str) -> list[Json]:
         return [entry for job, entry in self.read().items() if re.fullmatch(rf"{re.escape(prefix)}/\d+", job)]
 
+    def rows(self) -> dict[str, list[Json]]:
+        return {row: self.seeds(row) for row in dict.fromkeys(job.rpartition("/")[0] for job in self.read())}
+
 
 def spread(runs: Sequence[Json], key: str, digits: int = 3) -> str:
     values = [run[key] for run in runs]
@@ -112,6 +122,8 @@ class Setting:
     patch: Sequence[int]
     batch: int
     source: str = "nnUNetResEncUNetMPlans"
+    write: Callable[[Path, Path], Json | None] | None = None
+    """Makes the raw dataset from the folder of the public ones, and may return its only fold."""
 
 
 @dataclass(frozen=True)
@@ -122,15 +134,19 @@ class Arm:
 
 
 class Run:
-    """Fold 0 of one arm."""
+    """One fold of one arm."""
 
-    def __init__(self, bench: Bench, setting: Setting, arm: Arm, steps: int, seed: int, epochs: int = EPOCHS) -> None:
-        self.bench, self.setting, self.arm = bench, setting, arm
-        self.plans = f"{arm.name}_{steps}_{seed}"
+    def __init__(
+        self, bench: Bench, setting: Setting, arm: Arm, steps: int, seed: int, epochs: int = EPOCHS, fold: int = 0
+    ) -> None:
+        self.bench, self.setting, self.arm, self.fold = bench, setting, arm, fold
+        self.plans = f"{arm.name}_{steps}_{seed}" + (f"_{fold}" if fold else "")
         self.budget = {"epochs": epochs, "iterations_per_epoch": steps // epochs, "seed": seed}
         self.folder = bench.results / setting.dataset / f"{arm.trainer}__{self.plans}__{setting.configuration}"
         self.labels = bench.raw / setting.dataset / "labelsTs"
-        self._model = ("-tr", arm.trainer, "-p", self.plans, "-device", "cpu")
+        self.validation = self.folder / f"fold_{fold}/validation"
+        self.validation_labels = bench.preprocessed / setting.dataset / "gt_segmentations"
+        self._model = ("-tr", arm.trainer, "-p", self.plans, "-device", bench.device)
 
     def plan(self) -> None:
         setting, own = self.setting, self.arm.experiment
@@ -150,9 +166,10 @@ class Run:
         if not cost.exists():
             self.plan()
             start = child_seconds()
-            self.bench.run("nnUNetv2_train", setting.dataset, setting.configuration, 0, *self._model, "--npz")
+            self.bench.run("nnUNetv2_train", setting.dataset, setting.configuration, self.fold, *self._model, "--npz")
             steps = self.budget["epochs"] * self.budget["iterations_per_epoch"]
-            write_json(cost, {"steps": steps, "core_minutes": (child_seconds() - start) / 60})
+            minutes = (child_seconds() - start) / 60
+            write_json(cost, {"steps": steps, "device": self.bench.device, "core_minutes": minutes})
         return read_json(cost)
 
     def predict(self, *options: object, name: str = "test") -> Path:
@@ -160,17 +177,21 @@ class Run:
         if not out.with_suffix(".done").exists():
             self.train()
             images = self.bench.raw / setting.dataset / "imagesTs"
-            model = ("-d", setting.dataset, "-c", setting.configuration, "-f", 0, *self._model)
+            model = ("-d", setting.dataset, "-c", setting.configuration, "-f", self.fold, *self._model)
             options = (*options, "--save_probabilities", "-npp", 0, "-nps", 0)
             self.bench.run("nnUNetv2_predict", "-i", images, "-o", out, *model, *options)
             out.with_suffix(".done").touch()
         return out
 
-    def scores(self, predictions: Path, keys: Sequence[str], *options: object) -> Json:
+    def scores(self, predictions: Path, keys: Sequence[str], *options: object, labels: Path | None = None) -> Json:
         summary = predictions.with_suffix(".scores.json")
-        self.bench.run("nnunet-topo", "evaluate", predictions, self.labels, *options, "--json", summary)
+        self.bench.run("nnunet-topo", "evaluate", predictions, labels or self.labels, *options, "--json", summary)
         found = read_json(summary)["foreground_mean"]
         return {key: found[key] for key in keys if key in found}
+
+    def validation_scores(self, keys: Sequence[str], *options: object) -> Json:
+        self.train()
+        return self.scores(self.validation, keys, "--common-only", *options, labels=self.validation_labels)
 
 
 def relative_costs(bench: Bench, setting: Setting, arms: Sequence[Arm], rounds: int = 30) -> dict[str, float]:
@@ -182,7 +203,7 @@ def relative_costs(bench: Bench, setting: Setting, arms: Sequence[Arm], rounds: 
     for arm in arms:
         run = Run(bench, setting, arm, steps=rounds, seed=0, epochs=rounds)
         run.plan()
-        trainers[arm.name] = trainer = cpu_trainer(setting.dataset, setting.configuration, arm.trainer, run.plans)
+        trainers[arm.name] = trainer = ready_trainer(setting.dataset, setting.configuration, arm.trainer, run.plans)
         trainer.train_step(next(trainer.dataloader_train))
     for epoch, (name, trainer) in product(range(rounds), trainers.items()):
         trainer.current_epoch = epoch
@@ -193,9 +214,9 @@ def relative_costs(bench: Bench, setting: Setting, arms: Sequence[Arm], rounds: 
     return {name: each / seconds[arms[0].name] for name, each in seconds.items()}
 
 
-def cpu_trainer(dataset: str, configuration: str, name: str, plans: str) -> Any:
+def ready_trainer(dataset: str, configuration: str, name: str, plans: str, device: str = "cpu") -> Any:
     """Ready for its first step."""
-    trainer = get_trainer_from_args(dataset, configuration, 0, name, plans, device=torch.device("cpu"))
+    trainer = get_trainer_from_args(dataset, configuration, 0, name, plans, device=torch.device(device))
     trainer.on_train_start()
     trainer.on_train_epoch_start()
     return trainer

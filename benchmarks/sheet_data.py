@@ -66,7 +66,7 @@ def geometry(instances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return ndimage.gaussian_filter(((turned > 0) & ~seams).astype(np.float32), 1.5), label
 
 
-def write_dataset(cubes: Path, folder: Path) -> dict[str, list[str]]:
+def write_dataset(data: Path, folder: Path) -> dict[str, list[str]]:
     """Return the fold. It trains on two cubes but for a slab of each, which gives the validation cases.
 
     The test case is the central 192³ of a third cube.
@@ -74,7 +74,7 @@ def write_dataset(cubes: Path, folder: Path) -> dict[str, list[str]]:
     rng = np.random.default_rng(0)
     cases = {}
     for cube in (*TRAINING_CUBES, TEST_CUBE):
-        material, label = geometry(tifffile.imread(cubes / f"{cube}_instances.tif"))
+        material, label = geometry(tifffile.imread(data / f"scroll_sheet_cubes/{cube}_instances.tif"))
         cases[cube] = render_ct(material, rng, noise=0.25), label
     test = {TEST_CUBE: tuple(volume[(slice(32, 224),) * 3] for volume in cases.pop(TEST_CUBE))}
     training = {cube: tuple(volume[..., :-_HELD_OUT] for volume in case) for cube, case in cases.items()}

@@ -1,18 +1,21 @@
 """A training step of `nnUNetTrainerTopo` beside `nnUNetTrainer`, on the same ResEnc M plans and synthetic sheets."""
 
+import os
 import time
+from collections.abc import Callable
+from functools import partial
+from statistics import median
 
 import torch
-from nnunetv2.run.run_training import get_trainer_from_args
 
 from benchmarks.common import run_parser
-from benchmarks.runs import Bench, Json, Ledger
+from benchmarks.runs import Bench, Json, Ledger, ready_trainer
 from nnunet_topo.cores import usable_cores
 from nnunet_topo.datasets.raw import write_raw_dataset
 from nnunet_topo.datasets.synthetic import SHEET_LABELS, scroll_sheets
 
 PLANS = "nnUNetResEncUNetMPlans"
-SIDES, STEPS = {"cpu": 48, "cuda": 128}, {"cpu": 3, "cuda": 20}
+SIDES, ROUNDS = {"cpu": 48, "cuda": 128}, {"cpu": 5, "cuda": 30}
 ARMS = {
     "nnUNetTrainer": ("nnUNetTrainer", PLANS),
     "stock experiment": ("nnUNetTrainerTopo", f"{PLANS}_stock"),
@@ -27,38 +30,53 @@ def prepare(bench: Bench, side: int) -> None:
     bench.run("nnunet-topo", "plan", 1, "--experiment", "stock", "-c", "3d_fullres", "--from", PLANS)
 
 
-def measure(trainer_name: str, plans: str, device: str) -> Json:
-    """The fastest step in the last epoch, when every term is on. A step ends by reading its loss, so it is whole."""
-    trainer = get_trainer_from_args("1", "3d_fullres", 0, trainer_name, plans, device=torch.device(device))
-    torch.set_num_threads(usable_cores())
-    trainer.on_train_start()
+def warm_step(trainer_name: str, plans: str, device: str) -> tuple[Callable[[], object], Json]:
+    """A step of the last epoch, when every term is on; and its batch and peak memory."""
+    before = torch.cuda.memory_allocated()
+    trainer = ready_trainer("1", "3d_fullres", trainer_name, plans, device)
     trainer.current_epoch = trainer.num_epochs - 1
     trainer.on_train_epoch_start()
     batch = next(trainer.dataloader_train)
-    trainer.train_step(batch)  # compiles, on CUDA
+    facts: Json = {"batch": list(batch["data"].shape)}
+    if device == "cuda":  # as nnU-Net's loaders do
+        batch |= {"data": batch["data"].pin_memory(), "target": [x.pin_memory() for x in batch["target"]]}
+    step = partial(trainer.train_step, batch)
+    step()
     if device == "cuda":
-        torch.cuda.reset_peak_memory_stats()
-    times = []
-    for _ in range(STEPS[device]):
+        for _ in range(10):  # until the gradient scaler lets the optimiser step
+            torch.cuda.reset_peak_memory_stats()
+            step()
+        facts |= {"gpu": torch.cuda.get_device_name(), "peak_gib": (torch.cuda.max_memory_allocated() - before) / 2**30}
+    return step, facts
+
+
+def median_seconds(steps: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """The arms take turns. A step ends by reading its loss, so its time is whole."""
+    times: dict[str, list[float]] = {name: [] for name in steps}
+    for name, step in list(steps.items()) * rounds:
         start = time.perf_counter()
-        trainer.train_step(batch)
-        times.append(time.perf_counter() - start)
-    memory = {"peak_gib": torch.cuda.max_memory_allocated() / 2**30} if device == "cuda" else {}
-    return {"batch": list(batch["data"].shape), "seconds": min(times), **memory}
+        step()
+        times[name].append(time.perf_counter() - start)
+    return {name: median(each) for name, each in times.items()}
+
+
+def measure(device: str) -> Json:
+    del os.environ["nnUNet_compile"]  # noqa: SIM112
+    torch.backends.cudnn.benchmark = True  # as nnUNetv2_train sets it
+    torch.set_num_threads(usable_cores())
+    warm = {name: warm_step(*arm, device) for name, arm in ARMS.items()}
+    seconds = median_seconds({name: step for name, (step, _) in warm.items()}, ROUNDS[device])
+    return {name: facts | {"seconds": seconds[name]} for name, (_, facts) in warm.items()}
 
 
 def main() -> None:
-    parser = run_parser(__doc__)
-    parser.add_argument("--device", choices=SIDES, default="cuda")
-    arguments = parser.parse_args()
+    arguments = run_parser(__doc__, device="cuda").parse_args()
+    bench = Bench(arguments.work / f"step_{arguments.device}")
     if arguments.device == "cuda" and not torch.cuda.is_available():
         print("Skipped: PyTorch sees no CUDA device. Pass --device cpu to time the CPU.")
         return
-    bench = Bench(arguments.work / f"step_{arguments.device}")
     prepare(bench, SIDES[arguments.device])
-    Ledger(bench, "step").once(
-        arguments.device, lambda: {name: measure(*arm, arguments.device) for name, arm in ARMS.items()}
-    )
+    Ledger(bench, "step").once(arguments.device, partial(measure, arguments.device))
 
 
 if __name__ == "__main__":
