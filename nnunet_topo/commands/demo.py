@@ -43,6 +43,7 @@ def run(arguments: Namespace) -> None:
 
     from nnunet_topo.datasets.raw import write_raw_dataset
     from nnunet_topo.datasets.synthetic import SHEET_LABELS, scroll_sheets
+    from nnunet_topo.files import written_aside
     from nnunet_topo.workspace import Workspace
 
     start = time.monotonic()
@@ -67,7 +68,8 @@ def run(arguments: Namespace) -> None:
     training = {f"sheets_{seed}": scroll_sheets((48, 48, 48), seed) for seed in range(10)}
     held_out = {f"sheets_{seed}": scroll_sheets((48, 48, 48), seed) for seed in range(10, 13)}
     write_raw_dataset(dataset, training, held_out, SHEET_LABELS)
-    (space.root / "demo.yaml").write_text(_EXPERIMENT)
+    with written_aside(space.root / "demo.yaml") as aside:
+        aside.write_text(_EXPERIMENT)
 
     raw = dataset.relative_to(space.root)
     model = ("-tr", "nnUNetTrainerTopo", "-p", "nnUNetPlans_demo", "-device", "cpu")
@@ -75,21 +77,8 @@ def run(arguments: Namespace) -> None:
     step("nnunet-topo", "plan", 1, "--experiment", "demo.yaml")
     step("nnUNetv2_train", 1, "3d_fullres", 0, *model, "--npz")
     quick = ("--save_probabilities", "--disable_tta", "-npp", 0, "-nps", 0)
-    step(
-        "nnUNetv2_predict",
-        "-i",
-        raw / "imagesTs",
-        "-o",
-        "predictions",
-        "-d",
-        1,
-        "-c",
-        "3d_fullres",
-        "-f",
-        0,
-        *model,
-        *quick,
-    )
+    cases = ("-i", raw / "imagesTs", "-o", "predictions")
+    step("nnUNetv2_predict", *cases, "-d", 1, "-c", "3d_fullres", "-f", 0, *model, *quick)
     (run_folder,) = (space.results / _DATASET).glob("nnUNetTrainerTopo__nnUNetPlans_demo__*")
     labels, serial = raw / "labelsTs", ("--workers", 1)  # starting workers would take longer than the work
     step("nnunet-topo", "tune-repair", run_folder.relative_to(space.root), "-o", "recipe.yaml", *serial)
