@@ -60,7 +60,7 @@ def path_scores(prediction: CentreLine, label: CentreLine) -> dict[str, float]:
                 continue
             true_pair, predicted_pair = (pair, partners) if source is label else (partners, pair)
             true = label.length(true_pair)
-            predicted = prediction.length(predicted_pair, limit=2 * true)
+            predicted = prediction.length(predicted_pair, limit=(1 + 2 * LENGTH_TOLERANCE) * true)
             is_correct = abs(predicted - true) <= LENGTH_TOLERANCE * true
             outcomes.append("paths_correct" if is_correct else "paths_wrong_length")
     if not outcomes:  # skeletons of lone points have no path to get wrong

@@ -24,12 +24,12 @@ _SET, _WAITING = 1, 2
 
 
 def towards(mask: np.ndarray, target: np.ndarray, priority: np.ndarray | None = None) -> np.ndarray:
-    """Make `mask` as like `target` as simple voxels allow, trying those of low `priority` first."""
+    """Make `mask` as like `target` as simple voxels allow, trying those of low `priority` (0 to 1) first."""
     state, offsets = _framed(mask)
     different = mask != target
     order = np.flatnonzero(np.pad(_as_3d(different), 1))
-    if priority is not None:
-        order = order[np.argsort(priority[different], kind="stable")]
+    if priority is not None:  # NumPy sorts 16-bit integers in linear time
+        order = order[np.argsort((priority[different].astype(np.float32) * 65535).astype(np.uint16), kind="stable")]
     _flip_simple(state.ravel(), order, offsets)
     return _unframed(state, mask)
 
