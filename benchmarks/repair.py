@@ -70,14 +70,16 @@ def parted_and_split(instances: np.ndarray) -> dict[str, int]:
     return result
 
 
-def speed() -> dict[str, float]:
+def large_case() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A prediction of sheets at 320³, a probability to go with it, and the label."""
     with np.load(SHARED / "score/golden/large_320_sheets.npz") as case:
-        prediction, label = case["prediction"], case["label"]
-    mask, seconds = (
-        prediction > 0,
-        {"competition_score": best_seconds(lambda: competition_score(prediction, label, threads=1), 1)},
-    )
-    probability = np.where(mask, 0.95, 0.3 * (np.roll(mask, 1, 0) | np.roll(mask, 1, 1))).astype(np.float32)
+        mask, label = case["prediction"] > 0, case["label"]
+    return mask, np.where(mask, 0.95, 0.3 * (np.roll(mask, 1, 0) | np.roll(mask, 1, 1))).astype(np.float32), label
+
+
+def speed() -> dict[str, float]:
+    mask, probability, label = large_case()
+    seconds = {"competition_score": best_seconds(lambda: competition_score(mask, label, threads=1), 1)}
     taken = np.zeros_like(mask)
     for name, step in Steps.model_validate(EVERY_STEP).chosen():
         seconds[name] = best_seconds(lambda name=name, step=step: run_step(name, step, mask, probability, taken), 1)
