@@ -36,22 +36,24 @@ def rules(found: Fingerprint, ndim: int) -> tuple[Json, list[str]]:
         reason = "the labels are blobs, with no thin parts to keep whole: Dice and cross-entropy alone"
         return {"loss": {"crossing": 0, "stray": 0, "topology": 0}, "training": {"least_dice": 0}}, [reason]
 
-    thickness, loss, window = f"thickness {found.thickness:.1f}", {}, 3
+    loss: Json = {}
+    thickness, stray, window = f"thickness {found.thickness:.1f}", 0.5, 3
     if found.thickness < _ONE_VOXEL:
-        crossing, reasons = 0.5, [f"{thickness}: a shift of one voxel misses the label, so crossing is light"]
+        crossing, stray, loss = 0.25, 0.1, {"topology": {"weight": _ramp(0, 0.25)}}
+        reasons = [f"{thickness}: a shift of one voxel misses the label, so the added terms are light"]
     elif found.thickness < _HAS_A_MIDDLE:
         crossing, reasons = 1.5, [f"{thickness}: crossing closes holes; worst_neighbour would erase the label"]
     else:
-        plain, worst, crossing, window = (0.1, 1.0, 1.0, 5) if ndim == 2 else (0.5, 0.5, 2.0, 3)
+        plain, worst, crossing, window = (0.1, 1.0, 0.5, 5) if ndim == 2 else (0.5, 0.5, 2.0, 3)
         loss = {"dice": _ramp(1, plain), "cross_entropy": _ramp(1, plain), "worst_neighbour": _ramp(0, worst)}
         reasons = [f"{thickness} leaves a middle: worst_neighbour smooths the outline, and crossing closes holes"]
 
     if found.foreground_share < _SPARSE:
         crossing /= 2
         reasons.append(f"foreground {found.foreground_share:.1%}: recall would scatter specks, so crossing is halved")
-    changes: Json = {
-        "loss": loss | {"crossing": {"weight": _ramp(0, crossing), "window": window}, "stray": {"window": window}}
-    }
+    for name, weight in (("crossing", crossing), ("stray", stray)):
+        loss[name] = {"weight": _ramp(0, weight), "window": window}
+    changes: Json = {"loss": loss}
 
     for depth, (scale, damage) in enumerate(found.supervision.items(), 1):
         if damage.betti_change > _RUINED:
