@@ -79,6 +79,8 @@ class Objective(nn.Module):
     def progress(self, fraction: float) -> None:
         self._progress = fraction
         self.weights = {name: weight_at(term.weight, fraction) for name, term in self.terms.terms().items()}
+        # As tensors, since `torch.compile` would compile again for each new float.
+        self._active = {name: torch.tensor(float(weight)) for name, weight in self.weights.items() if weight}
 
     def forward(
         self, output: Tensor | Sequence[Tensor] | NetworkOutput, labels: Tensor, trusted: Tensor | None = None
@@ -102,16 +104,16 @@ class Objective(nn.Module):
     def _loss(self, output: NetworkOutput, whole: Batch, labels: Tensor, trusted: Tensor | None) -> Tensor:
         batch = whole if trusted is None else whole.restricted(trusted)
         values = self._supervised_values(whole, output.coarser_logits, labels)
-        values |= {name: term(batch) for name, term in self._scalar_terms.items() if self.weights.get(name)}
+        values |= {name: term(batch) for name, term in self._scalar_terms.items() if name in self._active}
         values |= self._regression_values(batch, output.distance)
         maps = self._emphasis_maps(batch)
-        parts = [self.weights[name] * value for name, value in values.items()]
+        parts = [self._active[name] * value for name, value in values.items()]
         if self.convention.ddp or not (values or maps):
             # An empty sum gives a zero gradient to outputs that no term reads, which DDP demands.
             outputs = (output.logits, *output.coarser_logits, output.distance)
             parts += [x[:0].sum().float() for x in outputs if x is not None]
         if maps:
-            parts.append(emphasis.emphasised(batch, _weighted_sum(maps, self.weights)))
+            parts.append(emphasis.emphasised(batch, _weighted_sum(maps, self._active)))
         with torch.no_grad():
             values |= {name: emphasis.emphasised(batch, x) for name, x in maps.items()}
         self.values = {name: value.detach() for name, value in values.items()}
@@ -121,7 +123,7 @@ class Objective(nn.Module):
         """The weighted map that multiplies the cross-entropy, with a channel for each foreground class or region."""
         batch = self._batch(logits.detach(), labels)
         maps = self._emphasis_maps(batch)
-        return _weighted_sum(maps, self.weights) if maps else torch.zeros_like(batch.y)
+        return _weighted_sum(maps, self._active) if maps else torch.zeros_like(batch.y)
 
     def _batch(self, logits: Tensor, labels: Tensor) -> Batch:
         channels = logits.shape[1] if logits.ndim in (4, 5) else 0
@@ -138,7 +140,7 @@ class Objective(nn.Module):
 
     def _supervised_values(self, whole: Batch, coarser: Sequence[Tensor], labels: Tensor) -> dict[str, Tensor]:
         """As in nnU-Net, each scale weighs half of the one before, and the coarsest of several weighs nothing."""
-        terms = {name: term for name, term in _DEEPLY_SUPERVISED.items() if self.weights.get(name)}
+        terms = {name: term for name, term in _DEEPLY_SUPERVISED.items() if name in self._active}
         if not terms:
             return {}
         scales = [whole]
@@ -152,7 +154,7 @@ class Objective(nn.Module):
         }
 
     def _regression_values(self, batch: Batch, distance: Tensor | None) -> dict[str, Tensor]:
-        terms = {name: term for name, term in _REGRESSION.items() if self.weights.get(name)}
+        terms = {name: term for name, term in _REGRESSION.items() if name in self._active}
         if not terms:
             return {}
         if distance is None or distance.shape != batch.inside.shape:
@@ -166,17 +168,17 @@ class Objective(nn.Module):
     def _emphasis_maps(self, batch: Batch) -> dict[str, Tensor]:
         """One map a term, and for `bifurcation` also one a constraint, which is only logged."""
         maps = {}
-        if self.weights.get("topology"):
+        if "topology" in self._active:
             maps["topology"] = emphasis.topology(batch, self.terms.topology)
-        if self.weights.get("connectivity"):
+        if "connectivity" in self._active:
             maps["connectivity"] = emphasis.connectivity(batch)
-        if self.weights.get("bifurcation"):
+        if "bifurcation" in self._active:
             parts = bifurcation.constraints(batch, self.terms.bifurcation)
             maps["bifurcation"] = _weighted_sum(parts, bifurcation.CONSTRAINT_WEIGHTS)
             maps |= {f"bifurcation.{name}": part for name, part in parts.items()}
         return maps
 
 
-def _weighted_sum(maps: dict[str, Tensor], weights: Mapping[str, float]) -> Tensor:
+def _weighted_sum(maps: dict[str, Tensor], weights: Mapping[str, float | Tensor]) -> Tensor:
     first, *rest = (weights[name] * x for name, x in maps.items() if name in weights)
     return sum(rest, first)

@@ -70,6 +70,7 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         )
         self._uses_trust = not self.experiment.loss.is_stock()
         self._step, self._steps_since_start, self._term_means = 0, 0, TermMeans()
+        self._is_held = False
         self._topology = TopologyValidation(self._convention)
         self._seed()
 
@@ -123,6 +124,9 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         return [WithResamplingDamage(cases, self.data) for cases in datasets] if self._uses_trust else datasets
 
     # The course of training
+
+    def _progress_at(self, step: int) -> float:
+        return step / (self.num_epochs * self.num_iterations_per_epoch)
 
     def _set_passes(self, progress: float) -> None:
         if self.experiment.refinement.passes > 1:
@@ -179,7 +183,7 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         if self._steps_since_start == 1 and self.experiment.refinement.passes > 1:
             self._rehearse_the_end(batch)  # only now does the optimiser's state take its memory
         self._steps_since_start += 1
-        self._set_progress(self._step / (self.num_epochs * self.num_iterations_per_epoch), self._is_held)
+        self._set_progress(self._progress_at(self._step), self._is_held)
         result = super().train_step(batch)
         self._check_finite(result, batch)
         self._term_means.add(self.objective)
@@ -209,8 +213,8 @@ class nnUNetTrainerTopo(nnUNetTrainer):
         for line in self._epoch_log.describe_last():
             self.print_to_log_file(line)
         if self.experiment.refinement.passes > 1:
-            progress = (self._step - 1) / (self.num_epochs * self.num_iterations_per_epoch)
-            self.print_to_log_file("Refinement passes:", self.experiment.refinement.passes_at(progress))
+            passes = self.experiment.refinement.passes_at(self._progress_at(self._step - 1))
+            self.print_to_log_file("Refinement passes:", passes)
         if self.local_rank == 0:
             self._epoch_log.save(plot_now=is_last)
         if is_best and self.experiment.training.best_checkpoint == "topology":

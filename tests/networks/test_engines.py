@@ -9,6 +9,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from nnunet_topo.experiment.record import Loss
 from nnunet_topo.losses import Objective
+from nnunet_topo.training.epoch_log import SOFT_DICE, EpochLog
 from tests.networks.small import sheet_batch, small_network
 
 EVERY_TERM = dict.fromkeys(sorted(Loss.model_fields.keys() - {"perceptual"}), 1)  # that one draws random slices
@@ -50,6 +51,17 @@ def test_a_compiled_step_equals_an_eager_one(backend, terms, shape, passes):
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
 
 
+def test_a_compiled_objective_follows_its_schedule_without_compiling_again():
+    torch.compiler.reset()
+    labels, logits = sheet_batch([0])[1], torch.randn(1, 2, 16, 16, 16)
+    objective = Objective({"dice": 1, "stray": {0: 1, 1: 3}}, ignore_label=2)
+    compiled = torch.compile(objective, backend="eager", fullgraph=True)
+    for progress in (0, 0.3, 0.6):
+        objective.progress = progress
+        with torch.compiler.set_stance("fail_on_recompile" if progress else "default"):
+            torch.testing.assert_close(compiled(logits, labels), objective(logits, labels))
+
+
 DDP_CASES = [
     (EVERY_TERM, 1),
     ({"dice": 1, "distance": 0}, 1),
@@ -75,6 +87,9 @@ def two_steps(terms, samples, ddp, passes=1):
 def rank(number, folder):
     distributed.init_process_group("gloo", init_method=f"file://{folder}/store", rank=number, world_size=2)
     torch.save([two_steps(terms, [number], True, passes) for terms, passes in DDP_CASES], folder / f"{number}.pt")
+    log = EpochLog(folder / "log.csv", 0)
+    log.add(0, {SOFT_DICE: 0.2 + number}, 0.5, None)
+    assert log.last_soft_dice() == 0.2  # so that every rank holds the same terms back
     distributed.destroy_process_group()
 
 
