@@ -17,7 +17,6 @@ from nnunet_topo.repair.applying import class_probabilities
 from nnunet_topo.repair.recipe import Radius, Recipe, Size, Step, Steps, Thresholds, Width, run_step
 from nnunet_topo.topology.matching import check_pair
 
-_ENOUGH_GAIN = 0.9
 _THRESHOLDS = [Thresholds(low=low, high=high) for low, high in product((0.03, 0.1, 0.25, 0.5), (0.6, 0.9))]
 _SIZES = [Size(size=size) for size in (8, 30, 120, 500, 2000)]
 CANDIDATES: dict[str, Sequence[Step]] = {
@@ -56,8 +55,8 @@ def _survey(pair: Pair, scheme: LabelScheme) -> tuple[set[int], bool]:
 
 def _try(
     pair: Pair, scheme: LabelScheme, value: int, metric: str, name: str, current: Path | None, folder: Path
-) -> list[tuple[float, float, int]]:
-    """The metric, Dice and changed voxels of the current mask and then of each candidate, which is left in `folder`."""
+) -> list[tuple[float, float]]:
+    """Measure the current mask and then each candidate of a step, leaving the candidates' masks in `folder`."""
     case = load_case(pair, scheme)
     mask = case.prediction.labels == value
     taken = (case.prediction.labels != 0) & ~mask
@@ -66,13 +65,13 @@ def _try(
     uses_probability = isinstance(CANDIDATES[name][0], Thresholds)
     probabilities = class_probabilities(case.prediction, scheme, [value]) if uses_probability else None
     label = case.masks(Structure.of_value(value))[1]
-    results = [(*_measure(metric, case.within_known(mask), label), 0)]
+    results = [_measure(metric, case.within_known(mask), label)]
     for index, step in enumerate(CANDIDATES[name]):
         repaired = run_step(name, step, mask, None if probabilities is None else probabilities[value], taken)
         (folder / str(index)).mkdir(parents=True, exist_ok=True)
         np.save(folder / str(index) / f"{pair.name}.npy", np.packbits(repaired))
-        changed = int(np.count_nonzero(repaired != mask))
-        results.append((*_measure(metric, case.within_known(repaired), label), changed) if changed else results[0])
+        is_same = np.array_equal(repaired, mask)
+        results.append(results[0] if is_same else _measure(metric, case.within_known(repaired), label))
     return results
 
 
@@ -82,9 +81,9 @@ def holds_across_cases(gains: np.ndarray) -> bool:
     return bool(without_best > 0 and (gains > 0).sum() >= 2 * (gains < 0).sum())
 
 
-def mildest_of_the_best(gains: np.ndarray, changed: np.ndarray) -> int:
-    """The last bit of gain comes from settings that only just spare these cases, and would harm the next ones."""
-    return int(np.where(gains >= _ENOUGH_GAIN * gains.max(), changed, np.inf).argmin())
+def dice_loss(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """The root mean square of the cases' losses. In a plain mean, gains elsewhere would hide a ruined case."""
+    return np.sqrt(np.square(np.maximum(before - after, 0)).mean(-1))
 
 
 def tune(
@@ -102,21 +101,20 @@ def tune(
     sign = -1 if metric == "betti_matching_error" else 1
     labels = {}
     for value in sorted(set().union(*(values for values, _ in surveys))):
-        chosen, current, least_dice = {}, None, None
+        chosen, current, first_dice = {}, None, None
         with TemporaryDirectory() as scratch:
             for name in names:
                 folder = Path(scratch) / name
                 jobs = [(pair, scheme, value, metric, name, current, folder) for pair in pairs]
-                scores, dice, changed = np.array(list(in_parallel(_try, jobs, workers))).T  # (1 + candidates, cases)
-                least_dice = dice[0].mean() - max_dice_loss if least_dice is None else least_dice
+                scores, dice = np.array(list(in_parallel(_try, jobs, workers)), float).T  # (1 + candidates, cases)
+                first_dice = dice[0] if first_dice is None else first_dice
                 gains = sign * (scores[1:] - scores[0])
-                usable = [
-                    i for i, each in enumerate(gains) if holds_across_cases(each) and dice[i + 1].mean() >= least_dice
-                ]
+                is_safe = dice_loss(first_dice, dice[1:]) <= max_dice_loss
+                usable = [i for i, each in enumerate(gains) if is_safe[i] and holds_across_cases(each)]
                 if not usable:
                     on_step(f"label {value}, {name}: no gain that holds")
                     continue
-                best = usable[mildest_of_the_best(gains[usable].sum(1), changed[1:][usable].sum(1))]
+                best = max(usable, key=lambda i: gains[i].sum())
                 measured = {
                     metric: f"{scores[0].mean():.4g} -> {scores[best + 1].mean():.4g}",
                     "Dice": f"{dice[0].mean():.4f} -> {dice[best + 1].mean():.4f}",

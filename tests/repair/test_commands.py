@@ -9,7 +9,7 @@ from nnunet_topo.datasets.mask_formats import ending_of
 from nnunet_topo.datasets.masks import read_mask
 from nnunet_topo.files import write_json
 from nnunet_topo.repair.recipe import read_recipe
-from nnunet_topo.repair.tuning import holds_across_cases, mildest_of_the_best
+from nnunet_topo.repair.tuning import dice_loss, holds_across_cases
 
 
 def command(*arguments):
@@ -77,9 +77,9 @@ def test_a_gain_must_hold_across_cases(gains, holds):
     assert holds_across_cases(np.array(gains)) == holds
 
 
-def test_of_settings_that_gain_about_as_much_the_one_that_changes_least_is_chosen():
-    gains, changed = np.array([50, 93, 96, 100]), np.array([10, 200, 150, 9000])
-    assert mildest_of_the_best(gains, changed) == 2
+def test_gains_in_dice_do_not_pay_for_a_ruined_case():
+    evenly, unevenly = dice_loss(np.full(4, 0.6), np.array([[0.59, 0.59, 0.59, 0.59], [0.7, 0.7, 0.7, 0.4]]))
+    assert (evenly, unevenly) == pytest.approx((0.01, 0.1))
 
 
 def test_classes_never_overwrite_one_another(tmp_path):
