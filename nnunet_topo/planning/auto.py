@@ -6,7 +6,7 @@ from nnunet_topo.planning.fingerprint import Fingerprint, fingerprint, measurabl
 REASONS_KEY = "topo_auto"
 _BLOB_EXTENT = 15
 _ONE_VOXEL, _HAS_A_MIDDLE = 1.25, 2.5
-_SPARSE = 0.05
+_SPARSE, _LIGHT = 0.05, 0.5
 _RUINED = 1.0  # Betti change for each feature
 
 
@@ -48,7 +48,7 @@ def rules(found: Fingerprint, ndim: int) -> tuple[Json, list[str]]:
         loss = {"dice": _ramp(1, plain), "cross_entropy": _ramp(1, plain), "worst_neighbour": _ramp(0, worst)}
         reasons = [f"{thickness} leaves a middle: worst_neighbour smooths the outline, and crossing closes holes"]
 
-    if found.foreground_share < _SPARSE:
+    if found.foreground_share < _SPARSE and crossing > _LIGHT:
         crossing /= 2
         reasons.append(f"foreground {found.foreground_share:.1%}: recall would scatter specks, so crossing is halved")
     for name, weight in (("crossing", crossing), ("stray", stray)):
