@@ -19,11 +19,11 @@ def centreline_scores(
     masks = [np.asarray(mask, dtype=bool) for mask in (prediction, label)]
     steps = np.ones(masks[0].ndim) if spacing is None else np.asarray(spacing, float)
     skeletons = [_skeleton(mask) for mask in masks]
-    points = [np.argwhere(skeleton) * steps for skeleton in skeletons]
-    lines = []
-    for skeleton, own, other in zip(skeletons, points, points[::-1]):
-        distance, nearest = KDTree(other).query(own, distance_upper_bound=tolerance * (1 + 1e-6) + 1e-12)
-        lines.append(CentreLine(skeleton, steps, np.where(np.isfinite(distance), nearest, -1)))
+    points = [np.argwhere(skeleton) for skeleton in skeletons]
+    lines, reach = [], tolerance * (1 + 1e-6) + 1e-12
+    for own, other in zip(points, points[::-1]):
+        distance, nearest = KDTree(other * steps).query(own * steps, distance_upper_bound=reach)
+        lines.append(CentreLine(own, steps, np.where(np.isfinite(distance), nearest, -1)))
     predicted, labelled = (len(each) for each in points)
     correct, complete = (int(np.count_nonzero(line.partner >= 0)) for line in lines)
     precision, recall = (

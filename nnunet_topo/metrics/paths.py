@@ -1,12 +1,15 @@
 """Correct, infeasible and too long or short paths along centre lines (Wegner et al.), as Mosinska et al. use them."""
 
+import heapq
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components, dijkstra
-from skimage.graph import pixel_graph
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from nnunet_topo.topology.compiled import compiled
 
 PAIRS = 200
 LENGTH_TOLERANCE = 0.1
@@ -16,18 +19,25 @@ LENGTH_TOLERANCE = 0.1
 class CentreLine:
     """A skeleton, whose voxels are numbered in raster order."""
 
-    skeleton: np.ndarray
+    voxels: np.ndarray
     spacing: np.ndarray
     partner: np.ndarray
     """For each voxel, the nearest one of the other skeleton within the tolerance, or -1."""
 
     @cached_property
     def graph(self) -> csr_array:
-        return pixel_graph(self.skeleton, connectivity=self.skeleton.ndim, spacing=self.spacing)[0]
+        touching = KDTree(self.voxels, balanced_tree=False).query_pairs(1, p=np.inf, output_type="ndarray")
+        one, other = np.concatenate([touching, touching[:, ::-1]]).T
+        lengths = np.linalg.norm(self.points[one] - self.points[other], axis=1)
+        return csr_array((lengths, (one, other)), shape=(len(self.voxels),) * 2)
 
     @cached_property
     def piece(self) -> np.ndarray:
         return connected_components(self.graph, directed=False)[1]
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return self.voxels * self.spacing
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Pairs of different, connected voxels that both have partners. None at all if there is no such pair."""
@@ -42,7 +52,30 @@ class CentreLine:
         return ends[np.stack([one, other + (other >= one)], axis=1)]
 
     def length(self, pair: np.ndarray, limit: float = np.inf) -> float:
-        return dijkstra(self.graph, indices=pair[0], limit=limit)[pair[1]]
+        return _shortest(self.graph.indptr, self.graph.indices, self.graph.data, self.points, pair[0], pair[1], limit)
+
+
+@compiled
+def _shortest(
+    starts: np.ndarray, ends: np.ndarray, lengths: np.ndarray, points: np.ndarray, source: int, goal: int, limit: float
+) -> float:
+    """A*, guided by the straight line to the goal. SciPy's Dijkstra cannot stop there, and searches the whole image."""
+    reached = np.full(len(points), np.inf)
+    reached[source] = 0.0
+    queue = [(0.0, 0.0, source)]
+    while queue:
+        _, walked, node = heapq.heappop(queue)
+        if node == goal:
+            return walked
+        for edge in range(starts[node], starts[node + 1]):
+            neighbour, further = int(np.int64(ends[edge])), walked + lengths[edge]
+            if further < reached[neighbour] - 1e-9:  # equal paths differ by rounding
+                reached[neighbour], squared = further, 0.0
+                for axis in range(points.shape[1]):
+                    squared += (points[neighbour, axis] - points[goal, axis]) ** 2
+                if further + np.sqrt(squared) <= limit:
+                    heapq.heappush(queue, (further + np.sqrt(squared), further, neighbour))
+    return np.inf
 
 
 def path_scores(prediction: CentreLine, label: CentreLine) -> dict[str, float]:

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse.csgraph import dijkstra
+from skimage.graph import pixel_graph
 
 from nnunet_topo.metrics.centrelines import centreline_scores
 from nnunet_topo.metrics.overlap import probability_scores
+from nnunet_topo.metrics.paths import CentreLine
 from nnunet_topo.metrics.rand import rand_scores
 
 
@@ -73,3 +76,14 @@ def test_best_f1_and_break_even_follow_from_sorting(seed):
     hits, labelled = np.cumsum(label[np.argsort(-probability)]), label.sum()
     expected = {"best_f1": max(2 * hits / (np.arange(1, 201) + labelled)), "break_even": hits[labelled - 1] / labelled}
     assert probability_scores(probability, label) == pytest.approx(expected)
+
+
+@given(st.integers(0, 1000), st.sampled_from([((20, 20), 0.45), ((8, 8, 8), 0.15)]))
+def test_path_lengths_equal_dijkstras_on_scikit_images_graph(seed, kind):
+    rng, (shape, density) = np.random.default_rng(seed), kind
+    skeleton, spacing = rng.random(shape) < density, rng.uniform(0.5, 3, len(shape))
+    expected = dijkstra(pixel_graph(skeleton, connectivity=len(shape), spacing=spacing)[0], indices=0)
+    centre_line = CentreLine(np.argwhere(skeleton), spacing, partner=None)
+    for limit in (np.inf, 12):
+        found = [centre_line.length(np.array([0, goal]), limit) for goal in range(len(expected))]
+        assert found == pytest.approx(np.where(expected <= limit, expected, np.inf))
