@@ -15,7 +15,7 @@ STEPS = 2000
 DATASETS = {"504": "Dataset504_Isbi2012EM", "505": "Dataset505_CrackForest", "506": "Dataset506_MassRoads"}
 TOLERANCES = {"504": 1, "505": 2, "506": 2}
 BASES, WEIGHTS = ("ce", "dice_ce"), (0.03, 0.1, 0.3, 1.0)
-WEIGHT = 0.1  # the best of WEIGHTS on validation cases
+WEIGHT = 0.1  # the paper's
 KEYS = ("Dice", "best_f1", "quality", "paths_correct", "betti_missed", "betti_false")
 
 
