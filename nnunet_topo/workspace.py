@@ -35,6 +35,7 @@ class Workspace:
     def start(self, command: str, *arguments: object) -> "subprocess.Popen[str]":
         """Start a command of this Python environment, with both output streams on `stdout`."""
         variables = os.environ | self.variables
+        variables.setdefault("OMP_WAIT_POLICY", "passive")  # on a busy machine, spinning threads stall one another
         if command == "nnUNetv2_train":  # on few cores loaders only compete with training; the planner cannot take 0
             variables.setdefault("nnUNet_n_proc_DA", "0")
         program = shutil.which(command, path=sysconfig.get_path("scripts")) or command
