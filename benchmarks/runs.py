@@ -23,6 +23,7 @@ from nnunetv2.run.run_training import get_trainer_from_args
 
 from benchmarks.common import RESULTS, child_seconds
 from nnunet_topo.files import read_json, write_json
+from nnunet_topo.networks.cpu import has_bf16
 from nnunet_topo.workspace import Workspace
 
 EPOCHS = 20
@@ -169,7 +170,9 @@ class Run:
             self.bench.run("nnUNetv2_train", setting.dataset, setting.configuration, self.fold, *self._model, "--npz")
             steps = self.budget["epochs"] * self.budget["iterations_per_epoch"]
             minutes = (child_seconds() - start) / 60
-            write_json(cost, {"steps": steps, "device": self.bench.device, "core_minutes": minutes})
+            device = self.bench.device
+            precision = "fp16" if device == "cuda" else "bf16" if has_bf16() else "fp32"
+            write_json(cost, {"steps": steps, "device": device, "precision": precision, "core_minutes": minutes})
         return read_json(cost)
 
     def predict(self, *options: object, name: str = "test") -> Path:
