@@ -38,7 +38,7 @@ def test_thick_labels_are_trusted_and_padding_is_not(lab):
     label = torch.zeros(64, 64, 64)
     label[31:34] = 1
     assert transformed(lab.trainer(), label, 24)[1].all()
-    lab.plan("wide", training={"patch_size": [32, 32, 32]})
+    lab.plan("wide", loss={"dice": 0, "cross_entropy": 0}, training={"patch_size": [32, 32, 32]})
     trainer = lab.trainer("wide")
     trainer.on_train_start()
     batch = next(trainer.dataloader_val)
@@ -47,7 +47,6 @@ def test_thick_labels_are_trusted_and_padding_is_not(lab):
 
     logits = torch.zeros(2, 3, 32, 32, 32, requires_grad=True)
     trainer.objective.progress = 1
-    trainer.objective.weights.update(dice=0, cross_entropy=0)
     trainer.loss([logits], batch["target"]).backward()
     assert logits.grad.any() and not (logits.grad * ~batch["target"][-1]).any()
 
