@@ -75,7 +75,11 @@ def _enter(argv: list[str], variables: Mapping[str, str], log: IO[str]) -> None:
     if argv[0] != "nnUNetv2_train":  # the planner cannot take 0
         del os.environ["nnUNet_n_proc_DA"]  # noqa: SIM112
     (entry,) = entry_points(group="console_scripts", name=argv[0])
-    sys.exit(entry.load()())
+    try:
+        sys.exit(entry.load()())
+    finally:
+        for worker in multiprocessing.active_children():  # a fork would wait for joblib's, which idle for minutes
+            worker.terminate()
 
 
 class Ledger:
