@@ -37,6 +37,8 @@ class Bench(Workspace):
     def __init__(self, root: Path, device: str = "cpu") -> None:
         # Compiling would outlast these runs, and a process that has asked CUDA for its devices cannot fork.
         settings = {"nnUNet_n_proc_DA": "0", "nnUNet_compile": "false", "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+        if device == "cpu":  # the trainer takes its fast path on the CPU only where it sees no GPU
+            settings["CUDA_VISIBLE_DEVICES"] = ""
         super().__init__(root, settings)
         self.device = device
         os.environ["nnUNet_extTrainer"] += os.pathsep + str(Path(__file__).with_name("peers"))  # noqa: SIM112

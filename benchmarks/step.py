@@ -79,7 +79,7 @@ def main() -> None:
     parser = run_parser(__doc__, device="cuda")
     parser.add_argument("--variants", action="store_true", help="time the other three trainers beside auto")
     arguments = parser.parse_args()
-    bench = Bench(arguments.work / f"step_{arguments.device}")
+    bench = Bench(arguments.work / f"step_{arguments.device}", arguments.device)
     if arguments.device == "cuda" and not torch.cuda.is_available():
         print("Skipped: PyTorch sees no CUDA device. Pass --device cpu to time the CPU.")
         return
