@@ -13,6 +13,7 @@ from nnunet_topo.training.network import PASSES_VARIABLE
 
 STEPS = 2000
 DATASETS = {"504": "Dataset504_Isbi2012EM", "505": "Dataset505_CrackForest", "506": "Dataset506_MassRoads"}
+SIZES = {"cpu": ([16, 32, 64, 128], [64, 64], 2), "cuda": ([32, 64, 128, 256], [128, 128], 4)}  # widths, patch, batch
 TOLERANCES = {"504": 1, "505": 2, "506": 2}
 BASES, WEIGHTS = ("ce", "dice_ce"), (0.03, 0.1, 0.3, 1.0)
 WEIGHT = 0.1  # the paper's
@@ -39,7 +40,7 @@ ARMS = {arm.name: arm for arm in MAIN + BY_LAYER + BY_WEIGHT}
 
 
 def planned_run(bench: Bench, data: Path, name: str, arm: Arm, seed: int, fold: int) -> Run:
-    setting = Setting(DATASETS[name], "2d", [32, 64, 128, 256], [128, 128], 4, "nnUNetPlans")
+    setting = Setting(DATASETS[name], "2d", *SIZES[bench.device], "nnUNetPlans")
     prepare(bench, data, setting)
     return Run(bench, setting, arm, STEPS, seed, fold=fold)
 
@@ -80,8 +81,9 @@ def main() -> None:
         "--validate", action="store_true", help="hold a fifth of the training cases out, and score them"
     )
     arguments = parser.parse_args()
-    bench = Bench(arguments.work, arguments.device)
-    ledger = Ledger(bench, "paper_validation" if arguments.validate else "paper")
+    name = f"paper_{arguments.device}"
+    bench = Bench(arguments.work / name, arguments.device)
+    ledger = Ledger(bench, name + "_validation" * arguments.validate)
     chosen = (arguments.datasets, arguments.arms, arguments.seeds, arguments.validate)
     ledger.work_through(jobs(bench, arguments.data, *chosen))
     for row, runs in ledger.rows().items():
